@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/pack"
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms"
 )
@@ -45,7 +46,7 @@ func TestTicksAndMessagesAllocateNothing(t *testing.T) {
 		var on atomic.Bool
 		n := w.start(func(c *rooms.Config) {
 			inner := c.NewPoller
-			c.NewPoller = func() (rooms.Poller, error) {
+			c.NewPoller = func() (socket.Poller, error) {
 				p, err := inner()
 				return &talker{poller: p.(*poller), on: &on}, err
 			}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/entity/fixed"
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/rooms/store"
@@ -58,7 +59,7 @@ func BenchmarkResume100Rooms(b *testing.B) {
 		check(b, err)
 		hub, err := rooms.New(b.Context(), rooms.Config{
 			Games: []*sim.Game{arena.Game()}, Store: disk, Logger: slog.New(slog.DiscardHandler),
-			NewPoller: func() (rooms.Poller, error) { return &poller{open: new(atomic.Int64)}, nil },
+			NewPoller: func() (socket.Poller, error) { return &poller{open: new(atomic.Int64)}, nil },
 		})
 
 		b.StopTimer()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
@@ -14,7 +15,7 @@ import (
 // A closed client goes back to the lobby, so that what is posted always runs.
 type client struct {
 	hub  *Hub
-	conn Conn
+	conn socket.Conn
 	from netip.Addr            // what its rooms are counted under, or zero
 	at   atomic.Pointer[owner] // nil between owners
 
@@ -77,7 +78,7 @@ func (c *client) drain(o *owner) {
 	}
 }
 
-// Receive implements [Receiver].
+// Receive implements [socket.Receiver].
 func (c *client) Receive(msg []byte) {
 	o := c.at.Load()
 	o.tally[messagesIn]++
@@ -146,7 +147,7 @@ func (c *client) pong(o *owner, sent int64) {
 	c.send(o.scratch)
 }
 
-// Closed implements [Receiver].
+// Closed implements [socket.Receiver].
 func (c *client) Closed(code int) {
 	if code == wire.CloseLeft && c.link != nil && c.link.seat != nil {
 		r, s := c.link.room, c.link.seat

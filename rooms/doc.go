@@ -2,7 +2,7 @@
 // lobby, matchmaking and recovery.
 //
 // A [Hub] holds one node's rooms. It opens no socket and no file of its own:
-// it polls a transport ([Conn], [Poller]) and keeps logs and the room
+// it polls the connections that it is given and keeps logs and the room
 // directory in a store, so one machine and a cluster run the same code. Most
 // programs get a Hub from package net/server.
 //

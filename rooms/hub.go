@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/addrkey"
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim"
@@ -35,7 +36,7 @@ type Config struct {
 
 	// Store stays the caller's, to close after [Hub.Shutdown].
 	Store     store.Store
-	NewPoller func() (Poller, error)
+	NewPoller func() (socket.Poller, error)
 
 	// URL is where other nodes send clients to reach this one.
 	URL string
@@ -47,6 +48,9 @@ type Config struct {
 	CrashFile string
 	// NoResume leaves the rooms of earlier runs as they are in the store.
 	NoResume bool
+
+	// MessageSize is the transport's limit on a client's message, in bytes. Clients are told of it.
+	MessageSize int
 
 	Limits Limits
 	Hooks  Hooks
@@ -170,7 +174,7 @@ func (h *Hub) start(ctx context.Context) error {
 // Accept takes over a new connection, whose hello auth will judge. The rooms
 // that it makes count toward the limit for its address, unless that is loopback
 // or the zero Addr.
-func (h *Hub) Accept(conn Conn, from netip.Addr, auth Authenticator) {
+func (h *Hub) Accept(conn socket.Conn, from netip.Addr, auth Authenticator) {
 	h.count.clients.Add(1)
 	c := &client{hub: h, conn: conn, from: addrkey.Of(from), auth: auth}
 	if !h.lobby.mail.post(func() { h.lobby.greet(c) }) {

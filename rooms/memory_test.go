@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickhall/tickhall/rooms"
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/rooms/store"
 )
 
@@ -21,7 +21,7 @@ type pipe struct {
 
 	// The race detector watches these, which only the owner may touch.
 	poller   *poller
-	receiver rooms.Receiver
+	receiver socket.Receiver
 	done     bool
 	reported bool
 
@@ -103,7 +103,7 @@ type poller struct {
 	open  *atomic.Int64
 }
 
-func (o *poller) Add(c rooms.Conn, r rooms.Receiver) {
+func (o *poller) Add(c socket.Conn, r socket.Receiver) {
 	p := c.(*pipe)
 	if p.poller != nil || p.done {
 		panic("Add of a connection that has an owner, or is closed")
@@ -111,7 +111,7 @@ func (o *poller) Add(c rooms.Conn, r rooms.Receiver) {
 	p.poller, p.receiver, o.pipes = o, r, append(o.pipes, p)
 }
 
-func (o *poller) Remove(c rooms.Conn) {
+func (o *poller) Remove(c socket.Conn) {
 	i := slices.Index(o.pipes, c.(*pipe))
 	o.pipes[i].poller = nil
 	o.pipes = slices.Delete(o.pipes, i, i+1)

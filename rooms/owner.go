@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/socket"
 )
 
 // An owner is the goroutine that holds some connections: the lobby or a room.
@@ -13,7 +14,7 @@ import (
 type owner struct {
 	hub    *Hub
 	mail   *mailbox
-	poller Poller
+	poller socket.Poller
 	timer  *time.Timer
 
 	// Times are durations since the hub's epoch.

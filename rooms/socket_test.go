@@ -51,17 +51,17 @@ func overSockets(t *testing.T, cfg server.Config, f func(t *testing.T, s site)) 
 	}
 }
 
-// A socket is a real connection whose peer can stop reading, and so stop answering pings.
-type socket struct {
+// A webSocket is a real connection whose peer can stop reading, and so stop answering pings.
+type webSocket struct {
 	ws      *websocket.Conn
 	reading sync.RWMutex
 }
 
-func (s *socket) write(msg []byte) {
+func (s *webSocket) write(msg []byte) {
 	_ = s.ws.Write(context.Background(), websocket.MessageBinary, msg) // the reader reports the close
 }
 
-func (s *socket) hangUp(code int) {
+func (s *webSocket) hangUp(code int) {
 	if code == 0 {
 		_ = s.ws.CloseNow()
 	} else {
@@ -71,7 +71,7 @@ func (s *socket) hangUp(code int) {
 
 // deafen stops the peer reading, until the test ends or the result is called.
 func (p *peer) deafen() (hear func()) {
-	s := p.line.(*socket)
+	s := p.line.(*webSocket)
 	s.reading.Lock()
 	hear = sync.OnceFunc(s.reading.Unlock)
 	p.t.Cleanup(hear)
@@ -90,7 +90,7 @@ func (s site) dial() *peer {
 	ws, _, err := websocket.Dial(s.t.Context(), s.url+"/ws", &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}})
 	check(s.t, err)
 	ws.SetReadLimit(-1)
-	p, line := newPeer(s.t), &socket{ws: ws}
+	p, line := newPeer(s.t), &webSocket{ws: ws}
 	p.line = line
 	var reader sync.WaitGroup
 	reader.Go(func() {

@@ -19,6 +19,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/rooms/store"
@@ -115,7 +116,7 @@ func (w *world) config(options ...option) (*node, rooms.Config) {
 	id := fmt.Sprint("node", w.next.Add(1))
 	n := &node{world: w, url: "ws://" + id, auth: trusting, view: &view{Store: w.disk, fleet: w.fleet, id: id}}
 	cfg := rooms.Config{Games: []*sim.Game{toy(1)}, Store: n.view, URL: n.url, Logger: w.logger()}
-	cfg.NewPoller = func() (rooms.Poller, error) {
+	cfg.NewPoller = func() (socket.Poller, error) {
 		n.pollers.Add(1)
 		return &poller{open: &n.pollers}, nil
 	}

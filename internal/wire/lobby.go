@@ -32,6 +32,15 @@ type Welcome struct {
 	Name    string     `json:"name"`
 	Token   string     `json:"token,omitempty"`
 	Games   []GameInfo `json:"games"`
+	Limits  Limits     `json:"limits"`
+}
+
+// Limits tell a client what it may send. A zero field is a limit that the server did not state.
+type Limits struct {
+	Message int `json:"message,omitempty"` // bytes in one message
+	Chat    int `json:"chat,omitempty"`    // characters in a chat line
+	Rate    int `json:"rate,omitempty"`    // messages a second
+	Burst   int `json:"burst,omitempty"`   // messages at once
 }
 
 // GameInfo describes a game that the server runs.

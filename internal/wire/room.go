@@ -41,7 +41,13 @@ const (
 	NoticeLeft     = "left"     // Left: the client is back in the lobby
 	NoticeJoined   = "joined"   // Joined: the same seat under a new schema; a snapshot follows
 	NoticeRedirect = "redirect" // Redirect: CloseRetry follows
+	NoticePaused   = "paused"   // Paused
 )
+
+// Paused says that a room has stopped until its log can be written, or that it goes on.
+type Paused struct {
+	Paused bool `json:"paused"`
+}
 
 // A room's phases.
 const (

@@ -47,8 +47,9 @@ const (
 const (
 	CloseLeft     = 4000 // on purpose: the client gives up its seat, or the server has taken it
 	CloseShutdown = 4001 // the server is stopping; the seat is saved, so resume
-	CloseError    = 4002 // the client broke the protocol or a limit
+	CloseError    = 4002 // the client broke the protocol
 	CloseRefused  = 4003 // the seat was resumed on another connection, or cannot be resumed
+	CloseLimit    = 4004 // the client went past a limit; the seat is kept, so resume
 	CloseRetry    = 4010 // resume, at the address of the last redirect notice if there was one
 )
 

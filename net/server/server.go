@@ -20,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tickhall/tickhall/internal/build"
+	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/net/server/internal/transport"
 	"github.com/tickhall/tickhall/net/web"
 	"github.com/tickhall/tickhall/rooms"
@@ -79,8 +80,8 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	s.hub, err = rooms.New(ctx, rooms.Config{
 		Games: cfg.Games, Options: cfg.Options, Presets: cfg.Presets,
 		Store: cfg.Store, NoResume: cfg.NoResume, CrashFile: cfg.CrashFile,
-		URL: cfg.PublicURL, Build: build.Version(),
-		NewPoller: func() (rooms.Poller, error) { return s.transport.NewPoller(), nil },
+		URL: cfg.PublicURL, Build: build.Version(), MessageSize: cfg.Limits.MessageSize,
+		NewPoller: func() (socket.Poller, error) { return s.transport.NewPoller(), nil },
 		Limits:    cfg.RoomLimits, Hooks: s.bots.addTo(cfg.Hooks), Logger: s.log,
 	})
 	if err != nil {

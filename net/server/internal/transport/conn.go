@@ -23,7 +23,7 @@ type link interface {
 	finish(ctx context.Context, rest []byte)
 }
 
-// Conn is a rooms.Conn. Only its owner's goroutine may use it.
+// Conn is a socket.Conn. Only its owner's goroutine may use it.
 type Conn struct {
 	link    link
 	poller  *Poller // nil between owners

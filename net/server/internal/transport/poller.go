@@ -8,7 +8,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tickhall/tickhall/internal/prefetch"
-	"github.com/tickhall/tickhall/rooms"
+	polled "github.com/tickhall/tickhall/internal/socket"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 	maxScratch = 16 << 10
 )
 
-// Poller is a rooms.Poller. Only its owner's goroutine may use it.
+// Poller is a socket.Poller. Only its owner's goroutine may use it.
 //
 // It refers to connections by slot, never by pointer: once removed, a Conn may already be in
 // another goroutine's hands.
@@ -42,7 +42,7 @@ type Poller struct {
 
 type slot struct {
 	conn     *Conn
-	receiver rooms.Receiver
+	receiver polled.Receiver
 	scanned  bool
 	due      bool
 	reported bool // its end
@@ -52,7 +52,7 @@ type slot struct {
 func (t *Transport) NewPoller() *Poller { return &Poller{t: t} }
 
 // Add takes a connection that this package made.
-func (p *Poller) Add(conn rooms.Conn, r rooms.Receiver) {
+func (p *Poller) Add(conn polled.Conn, r polled.Receiver) {
 	c := conn.(*Conn)
 	if n := len(p.free); n > 0 {
 		c.slot, p.free = p.free[n-1], p.free[:n-1]
@@ -69,7 +69,7 @@ func (p *Poller) Add(conn rooms.Conn, r rooms.Receiver) {
 }
 
 // Remove gives conn up, with whatever was read from it and not yet delivered.
-func (p *Poller) Remove(conn rooms.Conn) {
+func (p *Poller) Remove(conn polled.Conn) {
 	c := conn.(*Conn)
 	if c.poller != p {
 		return
@@ -180,7 +180,7 @@ func (p *Poller) read(c *Conn, now time.Duration) bool {
 }
 
 // deliver hands r the messages in p.rest. It reports whether c is still this poller's.
-func (p *Poller) deliver(c *Conn, r rooms.Receiver) bool {
+func (p *Poller) deliver(c *Conn, r polled.Receiver) bool {
 	p.current = c
 	for !c.ended {
 		h, ok := parseHeader(p.rest)

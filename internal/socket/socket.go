@@ -1,4 +1,6 @@
-package rooms
+// Package socket declares the connections that rooms poll. Package net/server
+// implements them on WebSockets and on pipes.
+package socket
 
 // A Conn is one client's link, carrying whole messages. It has one owner at a
 // time, the goroutine whose [Poller] holds it, and only that goroutine calls
