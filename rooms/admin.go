@@ -9,9 +9,9 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/playback"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // Rooms lists the rooms that run on this node, in order of ID. It waits for none of them.
@@ -115,7 +115,7 @@ func (h *Hub) Kick(ctx context.Context, id string, player entity.PlayerID, reaso
 // back to the lobby with the reason. It also clears away a room that is set aside.
 func (h *Hub) CloseRoom(ctx context.Context, id, reason string) error {
 	if roomID.MatchString(id) {
-		if e, err := h.store.Room(ctx, id); err == nil && e.State == store.SetAside {
+		if e, err := h.store.Room(ctx, id); err == nil && e.State == storage.SetAside {
 			return h.clearAway(ctx, e)
 		}
 	}
@@ -131,7 +131,7 @@ func (h *Hub) CloseRoom(ctx context.Context, id, reason string) error {
 }
 
 // clearAway takes a room that cannot run out of the directory.
-func (h *Hub) clearAway(ctx context.Context, e store.Room) error {
+func (h *Hub) clearAway(ctx context.Context, e storage.Room) error {
 	if err := h.store.DeleteRoom(ctx, e.ID, e.Revision); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (h *Hub) clearAway(ctx context.Context, e store.Room) error {
 // and pruned like any other. That takes no space on a full disk.
 func (h *Hub) retireLog(ctx context.Context, room string, epoch uint64) error {
 	log, err := h.store.Claim(ctx, room, epoch+1)
-	if errors.Is(err, store.ErrFinished) {
+	if errors.Is(err, storage.ErrFinished) {
 		return nil
 	} else if err != nil {
 		return err

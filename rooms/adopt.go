@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // A restart, a drain and a dead node are one case here: the directory has a
@@ -30,16 +30,16 @@ type errand struct {
 }
 
 // orphaned reports whether a room should be running and no node is seeing to it.
-func (h *Hub) orphaned(e store.Room) bool {
-	return (e.State == store.Running || e.State == store.Moving) && e.Node != h.node && (e.Node == "" || h.store.Gone(e.Node))
+func (h *Hub) orphaned(e storage.Room) bool {
+	return (e.State == storage.Running || e.State == storage.Moving) && e.Node != h.node && (e.Node == "" || h.store.Gone(e.Node))
 }
 
 // disowned reports whether a room is an earlier run's that this hub was told to leave alone.
-func (h *Hub) disowned(e store.Room) bool {
+func (h *Hub) disowned(e storage.Room) bool {
 	return h.cfg.NoResume && e.Node != h.node && h.store.Gone(e.Node)
 }
 
-func (h *Hub) list(e store.Room) {
+func (h *Hub) list(e storage.Room) {
 	if !h.disowned(e) {
 		h.catalog.put(e, h.orphaned(e))
 	}
@@ -47,16 +47,16 @@ func (h *Hub) list(e store.Room) {
 
 // resumeAll takes up what earlier processes left. Rooms that one of them could
 // not load get another try, since this may be another build.
-func (h *Hub) resumeAll(ctx context.Context, entries []store.Room) error {
+func (h *Hub) resumeAll(ctx context.Context, entries []storage.Room) error {
 	var loading []*room
 	for _, e := range entries {
 		switch {
 		case h.disowned(e):
 			continue
-		case e.State == store.SetAside && e.Strikes >= maxStrikes:
+		case e.State == storage.SetAside && e.Strikes >= maxStrikes:
 			h.log.Warn("a room is set aside", "room", e.ID, "game", e.Rules.Game, "reason", e.Reason)
 			continue
-		case e.State != store.SetAside && (h.store.Shared() || !h.orphaned(e)):
+		case e.State != storage.SetAside && (h.store.Shared() || !h.orphaned(e)):
 			continue // keepRooms shares a cluster's orphans out
 		}
 		r, err := h.adopt(e)
@@ -76,13 +76,13 @@ func (h *Hub) resumeAll(ctx context.Context, entries []store.Room) error {
 	return nil
 }
 
-func (h *Hub) adopt(e store.Room) (*room, error) {
+func (h *Hub) adopt(e storage.Room) (*room, error) {
 	return h.open(e.ID, true, func(ctx context.Context, r *room) error { return r.resume(ctx, e) })
 }
 
 // rehome has a room that runs nowhere run here, or on a node with less to do.
-func (h *Hub) rehome(ctx context.Context, e store.Room) (*room, error) {
-	if !h.store.Shared() || e.Node == h.node && e.State != store.Asleep && h.unready() == nil {
+func (h *Hub) rehome(ctx context.Context, e storage.Room) (*room, error) {
+	if !h.store.Shared() || e.Node == h.node && e.State != storage.Asleep && h.unready() == nil {
 		return h.adopt(e)
 	}
 	node, err := h.place(ctx, e.ID, e.Rules, true)
@@ -92,7 +92,7 @@ func (h *Hub) rehome(ctx context.Context, e store.Room) (*room, error) {
 	if node.ID == h.node {
 		return h.adopt(e)
 	}
-	e.State, e.Node = store.Moving, node.ID
+	e.State, e.Node = storage.Moving, node.ID
 	if _, err := h.store.PutRoom(ctx, e); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (h *Hub) rehome(ctx context.Context, e store.Room) (*room, error) {
 }
 
 // watch keeps the catalog, and acts at once on what concerns this node.
-func (h *Hub) watch(changes <-chan store.RoomChange) {
+func (h *Hub) watch(changes <-chan storage.RoomChange) {
 	for change := range changes {
 		e := change.Room
 		if change.Deleted {
@@ -109,10 +109,10 @@ func (h *Hub) watch(changes <-chan store.RoomChange) {
 		}
 		h.list(e)
 		if r := h.local(e.ID); r != nil {
-			if e.Node != h.node || e.State != store.Running {
+			if e.Node != h.node || e.State != storage.Running {
 				r.mail.post(func() { r.contested(e.Epoch) })
 			}
-		} else if e.State == store.Moving && e.Node == h.node {
+		} else if e.State == storage.Moving && e.Node == h.node {
 			h.tend(e)
 		}
 	}
@@ -130,7 +130,7 @@ func (h *Hub) keepRooms() {
 		}
 		h.catalog.review(h.orphaned)
 		for _, c := range h.catalog.filter(func(c *card) bool {
-			return c.orphan || c.entry.Node == h.node && (c.entry.State == store.Running || c.entry.State == store.Moving)
+			return c.orphan || c.entry.Node == h.node && (c.entry.State == storage.Running || c.entry.State == storage.Moving)
 		}) {
 			h.tend(c.entry)
 		}
@@ -144,11 +144,11 @@ func (h *Hub) keepRooms() {
 // leads reports whether this is the live node with the lowest ID.
 func (h *Hub) leads() bool {
 	nodes, _ := h.store.Nodes(h.ctx) // without the list, no other node is known
-	return !slices.ContainsFunc(nodes, func(n store.Node) bool { return n.ID < h.node && !h.store.Gone(n.ID) })
+	return !slices.ContainsFunc(nodes, func(n storage.Node) bool { return n.ID < h.node && !h.store.Gone(n.ID) })
 }
 
 // tend finds a node for a room, in the background, unless it runs here.
-func (h *Hub) tend(e store.Room) {
+func (h *Hub) tend(e storage.Room) {
 	// Nodes that shared out orphans at the same time would not see each other's
 	// choices, and could load one node with most. So the others wait one pause.
 	waits := h.store.Shared() && h.orphaned(e) && !h.leads()
@@ -165,7 +165,7 @@ func (h *Hub) tend(e store.Room) {
 		}
 		h.tending[e.ID] = job
 	}
-	if job.busy || time.Since(job.last) < errandPause && e.State != store.Moving {
+	if job.busy || time.Since(job.last) < errandPause && e.State != storage.Moving {
 		return
 	}
 	job.busy = true

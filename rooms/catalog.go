@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // A listing is what a room tells other nodes, through its directory entry.
@@ -24,12 +24,12 @@ type listing struct {
 
 // A card is a directory entry, with its listing read.
 type card struct {
-	entry store.Room
+	entry storage.Room
 	listing
 	orphan bool // it should be running, and no node is seeing to that
 }
 
-func readCard(e store.Room) card {
+func readCard(e storage.Room) card {
 	c := card{entry: e}
 	if json.Unmarshal(e.Listing, &c.listing) != nil {
 		c.listing = listing{Private: true} // a room is not shown or matched until it lists itself again
@@ -37,7 +37,7 @@ func readCard(e store.Room) card {
 	return c
 }
 
-func (c *card) shown() bool { return !c.Private && !c.orphan && c.entry.State != store.SetAside }
+func (c *card) shown() bool { return !c.Private && !c.orphan && c.entry.State != storage.SetAside }
 
 // The catalog is this node's copy of the whole directory of rooms.
 type catalog struct {
@@ -54,7 +54,7 @@ func newCatalog() *catalog {
 	return &catalog{cards: map[string]*card{}, dirty: map[string]string{}, promised: map[string]promise{}}
 }
 
-func (t *catalog) put(e store.Room, orphan bool) {
+func (t *catalog) put(e storage.Room, orphan bool) {
 	c := readCard(e)
 	c.orphan = orphan
 	t.mu.Lock()
@@ -94,7 +94,7 @@ func (t *catalog) has(id string) bool {
 }
 
 // review judges again which rooms are orphans.
-func (t *catalog) review(orphaned func(store.Room) bool) {
+func (t *catalog) review(orphaned func(storage.Room) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, c := range t.cards {
@@ -145,12 +145,12 @@ func (t *catalog) isPromised(id string) bool {
 
 // lightest picks the node with the fewest rooms, the first on a tie, and counts
 // the room to it from now on.
-func (t *catalog) lightest(room string, nodes []store.Node) store.Node {
+func (t *catalog) lightest(room string, nodes []storage.Node) storage.Node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	load := map[string]int{}
 	for id, c := range t.cards {
-		if _, ok := t.promised[id]; !ok && (c.entry.State == store.Running || c.entry.State == store.Moving) {
+		if _, ok := t.promised[id]; !ok && (c.entry.State == storage.Running || c.entry.State == storage.Moving) {
 			load[c.entry.Node]++
 		}
 	}
@@ -159,7 +159,7 @@ func (t *catalog) lightest(room string, nodes []store.Node) store.Node {
 			load[p.Node]++
 		}
 	}
-	best := slices.MinFunc(nodes, func(a, b store.Node) int { return cmp.Compare(load[a.ID], load[b.ID]) })
+	best := slices.MinFunc(nodes, func(a, b storage.Node) int { return cmp.Compare(load[a.ID], load[b.ID]) })
 	t.promised[room] = promise{Room: room, Node: best.ID, At: time.Now().UnixMilli(), placed: true}
 	return best
 }

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 func clustered(t *testing.T, f func(t *testing.T, w *world)) {
@@ -245,7 +245,7 @@ func TestAMissedLeaseHidesNoRoomForGood(t *testing.T) {
 		// An offer to a node that never takes the room is withdrawn by its owner.
 		time.Sleep(time.Second)
 		e := w.entries()[0]
-		e.State, e.Node = store.Moving, "nobody"
+		e.State, e.Node = storage.Moving, "nobody"
 		_, err := w.disk.PutRoom(t.Context(), e)
 		check(t, err)
 		eventually(t, "the entry to be put right", func() bool { return w.entries()[0].Node == a.view.id })
@@ -259,7 +259,7 @@ func TestAWorldWakesOnAnyNode(t *testing.T) {
 		a := w.start()
 		room := a.player("p", options).must(wire.MethodLeave, nil).room()
 		hubs := []*node{w.start(), w.start(), w.start()}
-		eventually(t, "sleep", func() bool { return w.entries()[0].State == store.Asleep })
+		eventually(t, "sleep", func() bool { return w.entries()[0].State == storage.Asleep })
 		a.stop()
 		together(6, func(i int) { equal(t, "room", hubs[i%3].player("p", options).room(), room) })
 	})

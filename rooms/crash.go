@@ -13,7 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // maxStrikes is how many resumes of one room may end by killing the process.
@@ -99,11 +99,11 @@ func (h *Hub) strike(ctx context.Context, mark uint64) error {
 		if mark&1 == 0 {
 			return nil
 		}
-		_, err := h.amend(ctx, e, func(e *store.Room) bool {
+		_, err := h.amend(ctx, e, func(e *storage.Room) bool {
 			e.Strikes++
 			return true
 		})
-		if !errors.Is(err, store.ErrNotFound) {
+		if !errors.Is(err, storage.ErrNotFound) {
 			return err
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // A door is the part of a room that other goroutines may touch. It counts the
@@ -230,9 +230,9 @@ func (r *room) publish() {
 			return
 		}
 		ctx, cancel := r.hub.patient()
-		err := r.write(ctx, store.Running, r.hub.node, "")
+		err := r.write(ctx, storage.Running, r.hub.node, "")
 		cancel()
-		if err != nil && !errors.Is(err, store.ErrFenced) && !errors.Is(err, store.ErrNotFound) {
+		if err != nil && !errors.Is(err, storage.ErrFenced) && !errors.Is(err, storage.ErrNotFound) {
 			d.mu.Lock()
 			d.stale = true
 			d.mu.Unlock()
@@ -251,7 +251,7 @@ func (r *room) publish() {
 // them, so a room takes it only when it is not ticking.
 type entryLock struct {
 	turn    chan struct{} // holds a value while taken
-	entry   store.Room
+	entry   storage.Room
 	settled bool // the room has had its last word
 }
 
@@ -268,7 +268,7 @@ func (l *entryLock) unlock() { <-l.turn }
 
 // write updates the room's entry, unless another node has claimed it. Any state
 // but Running is the room's last word.
-func (r *room) write(ctx context.Context, state store.RoomState, node, reason string) (err error) {
+func (r *room) write(ctx context.Context, state storage.RoomState, node, reason string) (err error) {
 	l := &r.directory
 	if err := l.lock(ctx); err != nil {
 		return err
@@ -277,10 +277,10 @@ func (r *room) write(ctx context.Context, state store.RoomState, node, reason st
 	if l.settled {
 		return nil
 	}
-	l.settled = state != store.Running
-	l.entry, err = r.hub.amend(ctx, l.entry, func(e *store.Room) bool {
+	l.settled = state != storage.Running
+	l.entry, err = r.hub.amend(ctx, l.entry, func(e *storage.Room) bool {
 		e.State, e.Node, e.Reason = state, node, reason
-		if state != store.SetAside {
+		if state != storage.SetAside {
 			e.Rules, e.Listing = offer(r.rules.Info()), r.listing()
 		}
 		return e.Epoch == r.epoch
@@ -298,10 +298,10 @@ func (r *room) withdraw(ctx context.Context) error {
 	l.settled = true
 	for e := l.entry; e.Epoch == r.epoch; {
 		err := r.hub.store.DeleteRoom(ctx, r.id, e.Revision)
-		if !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, storage.ErrConflict) {
 			return err
 		}
-		if e, err = r.hub.store.Room(ctx, r.id); errors.Is(err, store.ErrNotFound) {
+		if e, err = r.hub.store.Room(ctx, r.id); errors.Is(err, storage.ErrNotFound) {
 			return nil
 		} else if err = errors.Join(err, ctx.Err()); err != nil {
 			return err

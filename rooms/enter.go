@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // A role is what a client enters a room as.
@@ -209,7 +209,7 @@ func nameKey(game, name string) string { return "name/" + game + "/" + norm.NFC.
 func kindKey(kind string) string { return "kind/" + kind }
 
 // keyOf is the one key that may name a room.
-func keyOf(e store.Room) string {
+func keyOf(e storage.Room) string {
 	if e.Name != "" {
 		return nameKey(e.Rules.Game, e.Name)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/pack"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // A game is every rules version of one name, with the operator's settings.
@@ -30,7 +30,7 @@ type game struct {
 type library struct {
 	games  []*game
 	infos  []wire.GameInfo
-	offers []store.Rules
+	offers []storage.Rules
 	assets map[string][]byte // the public ones, by hash
 	// schemas are packed once, since every join sends one from within a tick.
 	schemas map[engine.Rules]pack.Raw
@@ -87,8 +87,8 @@ func (l *library) add(rules engine.Rules) error {
 	return nil
 }
 
-func offer(info *engine.Info) store.Rules {
-	return store.Rules{Game: info.Name, Version: info.Version, Physics: info.Physics()}
+func offer(info *engine.Info) storage.Rules {
+	return storage.Rules{Game: info.Name, Version: info.Version, Physics: info.Physics()}
 }
 
 // find gives the game of that name, or the first for no name.

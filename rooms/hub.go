@@ -17,6 +17,7 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/addrkey"
 	"github.com/tickhall/tickhall/internal/socket"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim"
@@ -93,7 +94,7 @@ type Hub struct {
 	hurry     context.CancelFunc
 
 	announcing sync.Mutex
-	announced  store.Node
+	announced  storage.Node
 	stopped    chan struct{}
 
 	mu      sync.Mutex
@@ -268,7 +269,7 @@ func (h *Hub) every(interval time.Duration, f func(context.Context)) {
 func (h *Hub) keepLogs() {
 	prune := func(ctx context.Context) {
 		// Looking at every log is work, and in a cluster one node's is enough.
-		if nodes, _ := h.store.Nodes(ctx); slices.ContainsFunc(nodes, func(n store.Node) bool { return n.ID < h.node }) {
+		if nodes, _ := h.store.Nodes(ctx); slices.ContainsFunc(nodes, func(n storage.Node) bool { return n.ID < h.node }) {
 			return
 		}
 		if err := h.store.Prune(h.ctx, h.limits.Logs); err != nil && h.ctx.Err() == nil {

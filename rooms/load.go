@@ -13,9 +13,9 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/patch"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms/internal/record"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // saved is what a keyframe holds of a room beside its match. Between keyframes
@@ -97,11 +97,11 @@ func (r *room) setMatch(rules engine.Rules, m engine.Match) {
 }
 
 // claim writes the room's first entry on this node. It fails with
-// store.ErrConflict if the directory has moved on.
-func (r *room) claim(ctx context.Context, e store.Room) (err error) {
+// storage.ErrConflict if the directory has moved on.
+func (r *room) claim(ctx context.Context, e storage.Room) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.hub.limits.Hook)
 	defer cancel()
-	e.State, e.Node, e.Epoch, e.Reason = store.Running, r.hub.node, e.Epoch+1, ""
+	e.State, e.Node, e.Epoch, e.Reason = storage.Running, r.hub.node, e.Epoch+1, ""
 	e.Revision, err = r.hub.store.PutRoom(ctx, e)
 	r.epoch, r.entered, r.directory.entry = e.Epoch, e, e
 	return err
@@ -123,7 +123,7 @@ func (r *room) create(ctx context.Context, p *plan) error {
 	r.door.mu.Lock()
 	r.describe()
 	r.door.mu.Unlock()
-	if err := r.claim(ctx, store.Room{ID: r.id, Name: p.Name, Rules: offer(m.Info()), Listing: r.listing()}); err != nil {
+	if err := r.claim(ctx, storage.Room{ID: r.id, Name: p.Name, Rules: offer(m.Info()), Listing: r.listing()}); err != nil {
 		return err
 	}
 	r.rec = record.Create(h.recording(), r.id, r.epoch, m, setup, r.save)
@@ -132,7 +132,7 @@ func (r *room) create(ctx context.Context, p *plan) error {
 }
 
 // resume takes a room over and goes on from its log.
-func (r *room) resume(ctx context.Context, e store.Room) error {
+func (r *room) resume(ctx context.Context, e storage.Room) error {
 	h := r.hub
 	if err := r.claim(ctx, e); err != nil {
 		return err
@@ -150,7 +150,7 @@ func (r *room) resume(ctx context.Context, e store.Room) error {
 	switch {
 	case errors.Is(err, record.ErrUnfit):
 		return r.setAside(ctx, err)
-	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrFinished):
+	case errors.Is(err, storage.ErrNotFound), errors.Is(err, storage.ErrFinished):
 		return errEnded
 	case err != nil:
 		r.log.Warn("cannot read the room's log just now", "error", err)
@@ -186,7 +186,7 @@ func (r *room) finishLoad() {
 	// Its outputs may take a while, and it must not be listed meanwhile.
 	ctx, cancel := r.hub.patient()
 	defer cancel()
-	r.directory.entry, _ = r.hub.amend(ctx, r.entered, func(e *store.Room) bool {
+	r.directory.entry, _ = r.hub.amend(ctx, r.entered, func(e *storage.Room) bool {
 		e.Listing = nil
 		return e.Epoch == r.epoch
 	})
@@ -196,7 +196,7 @@ func (r *room) finishLoad() {
 func (r *room) setAside(ctx context.Context, why error) error {
 	r.hub.count.setAside.Add(1)
 	r.log.Error("the room is set aside, with its log untouched", "game", r.entered.Rules.Game, "reason", why)
-	return cmp.Or(r.write(ctx, store.SetAside, r.hub.node, why.Error()), errAside(r.entered))
+	return cmp.Or(r.write(ctx, storage.SetAside, r.hub.node, why.Error()), errAside(r.entered))
 }
 
 // restore rebuilds the seats. The match says who is seated, since a crash may

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // Matchmaking. Only a room's door knows whether it has a seat; the directory
@@ -76,7 +76,7 @@ func (h *Hub) matchOnce(ctx context.Context, w *wish) (r *room, again bool, err 
 	}
 	defer unlock()
 	p, err := h.choose(ctx, w, line)
-	for errors.Is(err, store.ErrConflict) && ctx.Err() == nil {
+	for errors.Is(err, storage.ErrConflict) && ctx.Err() == nil {
 		p, err = h.choose(ctx, w, line)
 	}
 	if err != nil {
@@ -116,7 +116,7 @@ func isGone(err error) bool {
 	return ok && e.Code == wire.CodeNotFound
 }
 
-// choose picks a room to try. It gives store.ErrConflict if another node was quicker.
+// choose picks a room to try. It gives storage.ErrConflict if another node was quicker.
 func (h *Hub) choose(ctx context.Context, w *wish, line *keyLock) (promise, error) {
 	switch {
 	case w.plan.Name != "":
@@ -206,13 +206,13 @@ func (h *Hub) standing(ctx context.Context, w *wish, p promise) (*card, bool, er
 		return nil, false, nil
 	}
 	e, err := h.store.Room(ctx, p.Room)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, storage.ErrNotFound) {
 		return nil, p.fresh(ticketLasts) && !h.store.Gone(p.Node), nil
 	} else if err != nil {
 		return nil, false, err
 	}
 	c := readCard(e)
-	return &c, !h.disowned(e) && (e.State != store.SetAside || c.Persistent), nil
+	return &c, !h.disowned(e) && (e.State != storage.SetAside || c.Persistent), nil
 }
 
 // newRoomAt gives the wish's key to a new room.
@@ -234,7 +234,7 @@ func (h *Hub) newRoom(ctx context.Context, w *wish) (_ promise, err error) {
 		return promise{}, wire.Errorf(wire.CodeNotFound, "no such room has a free seat")
 	}
 	if w.plan.config.Persistent {
-		if asleep := h.catalog.filter(func(c *card) bool { return c.entry.State == store.Asleep }); len(asleep) >= h.limits.Rooms {
+		if asleep := h.catalog.filter(func(c *card) bool { return c.entry.State == storage.Asleep }); len(asleep) >= h.limits.Rooms {
 			return promise{}, wire.Errorf(wire.CodeLimit, "the server keeps %d sleeping rooms, and can make no more", len(asleep))
 		}
 	}
@@ -259,7 +259,7 @@ func (h *Hub) newRoom(ctx context.Context, w *wish) (_ promise, err error) {
 
 func (h *Hub) readKey(ctx context.Context, key string) (p promise, revision uint64, err error) {
 	value, revision, err := h.store.Key(ctx, key)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, storage.ErrNotFound) {
 		return p, 0, nil
 	}
 	if err == nil && json.Unmarshal([]byte(value), &p) != nil {
@@ -291,7 +291,7 @@ func (h *Hub) writeKey(ctx context.Context, key string, p promise, revision uint
 func (h *Hub) dropKey(ctx context.Context, key, room string) {
 	for {
 		p, revision, err := h.readKey(ctx, key)
-		if err != nil || p.Room != room || !errors.Is(h.store.DeleteKey(ctx, key, revision), store.ErrConflict) {
+		if err != nil || p.Room != room || !errors.Is(h.store.DeleteKey(ctx, key, revision), storage.ErrConflict) {
 			return
 		}
 	}

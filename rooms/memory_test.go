@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/internal/socket"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/rooms/store"
 )
 
@@ -145,8 +146,8 @@ type fleet struct {
 	shared bool
 
 	mu      sync.Mutex
-	nodes   map[string]store.Node
-	players map[string][]store.Player
+	nodes   map[string]storage.Node
+	players map[string][]storage.Player
 	gone    map[string]bool
 }
 
@@ -183,27 +184,27 @@ func (f *fleet) setGone(node string, gone bool) {
 	f.gone[node] = gone
 }
 
-func (v *view) Announce(_ context.Context, n store.Node) error {
+func (v *view) Announce(_ context.Context, n storage.Node) error {
 	v.fleet.mu.Lock()
 	defer v.fleet.mu.Unlock()
 	v.fleet.nodes[v.id] = n
 	return v.check()
 }
 
-func (v *view) Nodes(context.Context) ([]store.Node, error) {
+func (v *view) Nodes(context.Context) ([]storage.Node, error) {
 	v.fleet.mu.Lock()
 	defer v.fleet.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(v.fleet.nodes)), func(n store.Node) bool { return v.fleet.gone[n.ID] }), nil
+	return slices.DeleteFunc(slices.Collect(maps.Values(v.fleet.nodes)), func(n storage.Node) bool { return v.fleet.gone[n.ID] }), nil
 }
 
-func (v *view) SetPlayers(_ context.Context, players []store.Player) error {
+func (v *view) SetPlayers(_ context.Context, players []storage.Player) error {
 	v.fleet.mu.Lock()
 	defer v.fleet.mu.Unlock()
 	v.fleet.players[v.id] = players
 	return nil
 }
 
-func (v *view) Players(context.Context) (all []store.Player, err error) {
+func (v *view) Players(context.Context) (all []storage.Player, err error) {
 	v.fleet.mu.Lock()
 	defer v.fleet.mu.Unlock()
 	for node, players := range v.fleet.players {
@@ -222,7 +223,7 @@ func (v *view) reach() error {
 	return v.check()
 }
 
-func (v *view) PutRoom(ctx context.Context, r store.Room) (uint64, error) {
+func (v *view) PutRoom(ctx context.Context, r storage.Room) (uint64, error) {
 	if err := v.reach(); err != nil {
 		return 0, err
 	}
@@ -244,9 +245,9 @@ func (v *view) PutKey(ctx context.Context, key, value string, revision uint64) (
 }
 
 // WatchRooms holds changes back while the node is cut off.
-func (v *view) WatchRooms(ctx context.Context) (<-chan store.RoomChange, error) {
+func (v *view) WatchRooms(ctx context.Context) (<-chan storage.RoomChange, error) {
 	in, err := v.Store.WatchRooms(ctx)
-	out := make(chan store.RoomChange)
+	out := make(chan storage.RoomChange)
 	go func() {
 		defer close(out)
 		for change := range in {
@@ -266,7 +267,7 @@ func (v *view) Tail(ctx context.Context, room string) (io.ReadCloser, error) {
 	return v.Store.Tail(ctx, room)
 }
 
-func (v *view) Claim(ctx context.Context, room string, epoch uint64) (store.Log, error) {
+func (v *view) Claim(ctx context.Context, room string, epoch uint64) (storage.Log, error) {
 	if err := v.check(); err != nil {
 		return nil, err
 	}
@@ -275,11 +276,11 @@ func (v *view) Claim(ctx context.Context, room string, epoch uint64) (store.Log,
 }
 
 type viewLog struct {
-	store.Log
+	storage.Log
 	view *view
 }
 
-func (l *viewLog) Append(ctx context.Context, c store.Chunk) error {
+func (l *viewLog) Append(ctx context.Context, c storage.Chunk) error {
 	if delay := time.Duration(l.view.delay.Load()); delay > 0 {
 		select {
 		case <-time.After(delay):

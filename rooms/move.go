@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // announceEvery is how often other nodes are told of a change in load.
@@ -25,7 +25,7 @@ var errNoNode = wire.Errorf(wire.CodeUnavailable, "no node that runs those rules
 func (h *Hub) announce(ctx context.Context) error {
 	h.announcing.Lock()
 	defer h.announcing.Unlock()
-	n := store.Node{
+	n := storage.Node{
 		ID: h.node, URL: h.cfg.URL, Games: h.games.offers,
 		Rooms: int(h.count.rooms.Load()), Clients: int(h.count.clients.Load()), Draining: h.unready() != nil,
 	}
@@ -58,18 +58,18 @@ func (h *Hub) urlOf(ctx context.Context, node string) string {
 
 // place picks the least loaded node that runs exactly these rules. If there is
 // none and the room may be upgraded, a newer version will do.
-func (h *Hub) place(ctx context.Context, room string, rules store.Rules, upgrade bool) (store.Node, error) {
+func (h *Hub) place(ctx context.Context, room string, rules storage.Rules, upgrade bool) (storage.Node, error) {
 	nodes, err := h.store.Nodes(ctx)
 	if err != nil {
-		return store.Node{}, err
+		return storage.Node{}, err
 	}
-	var exact, newer []store.Node
+	var exact, newer []storage.Node
 	for _, n := range nodes {
 		switch {
 		case n.Draining, n.ID == h.node && h.unready() != nil:
 		case slices.Contains(n.Games, rules):
 			exact = append(exact, n)
-		case upgrade && slices.ContainsFunc(n.Games, func(g store.Rules) bool { return g.Game == rules.Game && g.Version > rules.Version }):
+		case upgrade && slices.ContainsFunc(n.Games, func(g storage.Rules) bool { return g.Game == rules.Game && g.Version > rules.Version }):
 			newer = append(newer, n)
 		}
 	}
@@ -77,16 +77,16 @@ func (h *Hub) place(ctx context.Context, room string, rules store.Rules, upgrade
 		exact = newer
 	}
 	if len(exact) == 0 {
-		return store.Node{}, errNoNode
+		return storage.Node{}, errNoNode
 	}
 	// On a tie this node comes first, which saves a redirect.
-	rank := func(n store.Node) string {
+	rank := func(n storage.Node) string {
 		if n.ID == h.node {
 			return ""
 		}
 		return n.ID
 	}
-	slices.SortFunc(exact, func(a, b store.Node) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortFunc(exact, func(a, b storage.Node) int { return cmp.Compare(rank(a), rank(b)) })
 	return h.catalog.lightest(room, exact), nil
 }
 
@@ -157,7 +157,7 @@ func (r *room) handOn() {
 	ctx, cancel := h.patient()
 	defer cancel()
 	if node, err := h.place(ctx, r.id, offer(r.rules.Info()), true); err == nil {
-		if r.moved = r.write(ctx, store.Moving, node.ID, "") == nil; r.moved {
+		if r.moved = r.write(ctx, storage.Moving, node.ID, "") == nil; r.moved {
 			r.log.Info("moved the room", "to", node.URL, "tick", r.match.Tick())
 			r.sendOn(node.URL)
 			return

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // presence is the list of who is online at any node. It is rebuilt only when
@@ -36,11 +36,11 @@ type playerList struct {
 const remotePresenceEvery = time.Second
 
 // Players lists who is online at any node, by account. Bots and admins are left out.
-func (h *Hub) Players(ctx context.Context) ([]store.Player, error) {
+func (h *Hub) Players(ctx context.Context) ([]storage.Player, error) {
 	online, err := h.online(ctx)
-	players := make([]store.Player, len(online))
+	players := make([]storage.Player, len(online))
 	for i, p := range online {
-		players[i] = store.Player(p)
+		players[i] = storage.Player(p)
 	}
 	return players, public(err)
 }
@@ -91,11 +91,11 @@ func (h *Hub) keepPresence(ctx context.Context) {
 
 // tellPlayers gives the store this node's players.
 func (h *Hub) tellPlayers(ctx context.Context) error {
-	var players []store.Player
+	var players []storage.Player
 	done := make(chan struct{})
 	h.lobby.mail.post(func() {
 		for _, p := range h.lobby.online {
-			players = append(players, store.Player(p))
+			players = append(players, storage.Player(p))
 		}
 		close(done)
 	})

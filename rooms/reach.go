@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // elsewhere says that a room is another node's.
@@ -43,7 +43,7 @@ func (h *Hub) reach(ctx context.Context, p promise, plan *plan, try func(*room) 
 		switch {
 		case err == nil:
 			return r, nil
-		case !errors.Is(err, errLeaving) && !errors.Is(err, store.ErrConflict):
+		case !errors.Is(err, errLeaving) && !errors.Is(err, storage.ErrConflict):
 			return nil, err
 		case r != nil && await(ctx, r.done) != nil:
 			return nil, errBetween
@@ -62,15 +62,15 @@ func (h *Hub) summon(ctx context.Context, p promise, plan *plan) (*room, error) 
 	}
 	e, err := h.store.Room(ctx, p.Room)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, storage.ErrNotFound):
 		return h.make(ctx, p, plan)
 	case err != nil:
 		return nil, err
 	case h.disowned(e):
 		return nil, errNoRoom
-	case e.State == store.SetAside:
+	case e.State == storage.SetAside:
 		return nil, errAside(e)
-	case e.State == store.Asleep || e.Node == h.node || h.orphaned(e):
+	case e.State == storage.Asleep || e.Node == h.node || h.orphaned(e):
 		return h.rehome(ctx, e)
 	}
 	if url := h.urlOf(ctx, e.Node); url != "" {
@@ -90,7 +90,7 @@ func (h *Hub) make(ctx context.Context, p promise, plan *plan) (*room, error) {
 	return nil, errNoRoom
 }
 
-func errAside(e store.Room) error {
+func errAside(e storage.Room) error {
 	if e.Strikes >= maxStrikes {
 		return wire.Errorf(wire.CodeNotFound, "the room kept crashing the server, and is set aside")
 	}
@@ -159,19 +159,19 @@ func (h *Hub) hasEnded(id string) bool {
 }
 
 // amend changes a directory entry, reading it again for as long as others get
-// in first. If change returns false, the error is store.ErrFenced.
-func (h *Hub) amend(ctx context.Context, e store.Room, change func(*store.Room) bool) (store.Room, error) {
+// in first. If change returns false, the error is storage.ErrFenced.
+func (h *Hub) amend(ctx context.Context, e storage.Room, change func(*storage.Room) bool) (storage.Room, error) {
 	for {
 		changed := e
 		if !change(&changed) {
-			return e, store.ErrFenced
+			return e, storage.ErrFenced
 		}
 		revision, err := h.store.PutRoom(ctx, changed)
 		if err == nil {
 			changed.Revision = revision
 			return changed, nil
 		}
-		if !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, storage.ErrConflict) {
 			return e, err
 		}
 		fresh, err := h.store.Room(ctx, e.ID)

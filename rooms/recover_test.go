@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim"
 	"github.com/tickhall/tickhall/sim/games/arena"
 )
@@ -247,7 +247,7 @@ func TestAPersistentRoomSleepsAndWakes(t *testing.T) {
 		room, bot := p.room(), n.player("bot", options)
 		sleeps := func() {
 			t.Helper()
-			eventually(t, "sleep", func() bool { return w.entries()[0].State == store.Asleep })
+			eventually(t, "sleep", func() bool { return w.entries()[0].State == storage.Asleep })
 			ticks := n.Stats().Ticks
 			time.Sleep(time.Minute)
 			equal(t, "ticks, rooms and pollers", fmt.Sprint(n.Stats().Ticks-ticks, n.Stats().Rooms, n.pollers.Load()), "0 0 1")

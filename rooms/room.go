@@ -12,9 +12,9 @@ import (
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/patch"
 	"github.com/tickhall/tickhall/internal/prefetch"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms/internal/record"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // A room is one match and its clients, on one goroutine.
@@ -33,7 +33,7 @@ type room struct {
 	config  engine.Config
 	charter charter
 	epoch   uint64
-	entered store.Room // its directory entry, as first written
+	entered storage.Room // its directory entry, as first written
 	// And this once off is.
 	moved bool
 
@@ -355,7 +355,7 @@ func (r *room) sleep() {
 	if err == nil {
 		ctx, cancel := r.hub.patient()
 		defer cancel()
-		err = r.write(ctx, store.Asleep, r.hub.node, "")
+		err = r.write(ctx, storage.Asleep, r.hub.node, "")
 	}
 	if err != nil {
 		r.log.Error("cannot put the room to sleep, so it will be resumed", "error", err)

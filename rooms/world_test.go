@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickhall/tickhall/internal/socket"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/rooms/store"
@@ -77,7 +78,7 @@ func newWorld(t testing.TB) *world {
 	w := &world{t: t, dir: t.TempDir(), hubs: map[string]*node{}}
 	disk, err := store.OpenDisk(w.dir, w.logger())
 	check(t, err)
-	w.fleet = &fleet{disk: disk, nodes: map[string]store.Node{}, players: map[string][]store.Player{}, gone: map[string]bool{}}
+	w.fleet = &fleet{disk: disk, nodes: map[string]storage.Node{}, players: map[string][]storage.Player{}, gone: map[string]bool{}}
 	t.Cleanup(func() {
 		check(t, disk.Close())
 		if t.Failed() {
@@ -220,7 +221,7 @@ func (w *world) verify(room string) replay.Report {
 	return report
 }
 
-func (w *world) entries() []store.Room {
+func (w *world) entries() []storage.Room {
 	entries, err := w.disk.Rooms(context.Background())
 	check(w.t, err)
 	return entries

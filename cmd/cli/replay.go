@@ -20,7 +20,6 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/playback"
 	"github.com/tickhall/tickhall/rooms/cluster"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 type replayCmd struct {
@@ -43,12 +42,12 @@ type logSource struct {
 	NATSName  string `group:"Cluster" name:"nats-name" default:"tickhall" help:"The cluster's name."`
 
 	once       sync.Once
-	logs       store.Logs
+	logs       cluster.Logs
 	disconnect func()
 	err        error
 }
 
-func (s *logSource) connect(ctx context.Context) (store.Logs, error) {
+func (s *logSource) connect(ctx context.Context) (cluster.Logs, error) {
 	s.once.Do(func() {
 		s.logs, s.disconnect, s.err = cluster.OpenLogs(ctx, cluster.Config{
 			URL: s.NATS, Credentials: s.NATSCreds, CA: s.NATSCA, Cert: s.NATSCert, Key: s.NATSKey, Name: s.NATSName,

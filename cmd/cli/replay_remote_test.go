@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tickhall/tickhall/cmd/cli"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/internal/thlog/thlogtest"
 	"github.com/tickhall/tickhall/rooms/cluster"
@@ -32,7 +33,7 @@ func TestReplayReadsACluster(t *testing.T) {
 	log, err := node.Claim(t.Context(), "room-1", 1)
 	thlogtest.Must(t, err)
 	defer log.Close()
-	thlogtest.Must(t, log.Append(t.Context(), store.Chunk{Kind: store.Segment, Data: data}))
+	thlogtest.Must(t, log.Append(t.Context(), storage.Chunk{Kind: storage.Segment, Data: data}))
 
 	t.Setenv("TICKHALL_NATS", url)
 	r.run("verify", 0, "ok    room-1: tally, 700 ticks")

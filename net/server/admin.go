@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/net/viewer"
 	"github.com/tickhall/tickhall/net/web"
 	"github.com/tickhall/tickhall/rooms"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 const (
@@ -209,14 +209,14 @@ func (s *Server) drain(ctx context.Context, _ *http.Request) (any, error) {
 func (s *Server) listLogs(ctx context.Context, r *http.Request) (any, error) {
 	logs, err := s.cfg.Store.List(ctx)
 	if !r.URL.Query().Has("all") {
-		logs = slices.DeleteFunc(logs, func(l store.LogInfo) bool { return !l.Finished })
+		logs = slices.DeleteFunc(logs, func(l storage.LogInfo) bool { return !l.Finished })
 	}
 	return array(logs), err
 }
 
 func (s *Server) openLog(ctx context.Context, room string) (io.ReadCloser, error) {
 	log, err := s.cfg.Store.Read(ctx, room)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, storage.ErrNotFound) {
 		return nil, refusal(wire.CodeNotFound, "there is no log of room %q: api/logs lists those that are kept", room)
 	}
 	return log, err

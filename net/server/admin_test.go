@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	ws "github.com/tickhall/tickhall/net/server/internal/wstest"
 	"github.com/tickhall/tickhall/rooms"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim/replay"
 )
 
@@ -139,7 +139,7 @@ func TestAdminAPI(t *testing.T) {
 		t.Errorf("left with %+v and %+v", a, b)
 	}
 
-	var logs []store.LogInfo
+	var logs []storage.LogInfo
 	ws.Eventually(t, "the finished log", func() bool { r.api("GET /admin/api/logs", "", &logs); return len(logs) == 1 })
 	_, log := r.do("GET /admin/api/logs/"+logs[0].Room, "", asAdmin...)
 	if report, err := replay.Verify(strings.NewReader(log), clockGame()); err != nil || report.Room != stays.Room {

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 const (
@@ -97,7 +97,7 @@ func (b *bucket) cached(key string) (entry, bool) {
 }
 
 // read returns a key from the copy, or else from the leader: a client can be
-// quicker than the watch. An absent key gives store.ErrNotFound.
+// quicker than the watch. An absent key gives storage.ErrNotFound.
 func (b *bucket) read(ctx context.Context, key string) (entry, error) {
 	if e, _ := b.cached(key); e.value != nil {
 		return e, nil
@@ -108,7 +108,7 @@ func (b *bucket) read(ctx context.Context, key string) (entry, error) {
 		return err
 	})
 	if err == nil && e.value == nil {
-		err = store.ErrNotFound
+		err = storage.ErrNotFound
 	}
 	return e, err
 }
@@ -117,7 +117,7 @@ func (b *bucket) read(ctx context.Context, key string) (entry, error) {
 func (b *bucket) refresh(ctx context.Context, key string) (e entry, write string, err error) {
 	before, _ := b.cached(key)
 	m, err := b.askLeader(ctx, b.stream, query{Last: b.subject(key)})
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, storage.ErrNotFound) {
 		if before.value != nil {
 			b.note(key, nil, before.revision)
 		}
@@ -161,7 +161,7 @@ func (b *bucket) put(ctx context.Context, key string, value []byte) error {
 }
 
 // swap writes a key that is at the given revision, or absent if that is 0. A
-// nil value deletes it; any other is not empty. After store.ErrConflict the
+// nil value deletes it; any other is not empty. After storage.ErrConflict the
 // copy holds what was in the way.
 func (b *bucket) swap(ctx context.Context, key string, value []byte, revision uint64) (written uint64, err error) {
 	m, mark := b.message(key, value), rand.Text()
@@ -190,7 +190,7 @@ func (b *bucket) swap(ctx context.Context, key string, value []byte, revision ui
 			after = now.revision
 			return errAgain
 		}
-		return store.ErrConflict
+		return storage.ErrConflict
 	})
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", strings.Replace(key, ".", " ", 1), err)

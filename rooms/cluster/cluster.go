@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/rooms/store"
 )
 
@@ -130,15 +132,27 @@ func (n *node) leave() error {
 	return nil
 }
 
+// Logs reads the logs of a service.
+type Logs interface {
+	// List describes the logs, most recently written first.
+	List(ctx context.Context) ([]LogInfo, error)
+	// Read gives all that is kept of a room's log, as a .thlog stream.
+	Read(ctx context.Context, room string) (io.ReadCloser, error)
+}
+
+// LogInfo gives a log's Room, its Size in bytes, when it was last Modified, and
+// whether it is Finished.
+type LogInfo = storage.LogInfo
+
 // OpenLogs gives a service's logs to a program that is not one of its nodes.
 // It creates nothing. Call done to disconnect.
-func OpenLogs(ctx context.Context, cfg Config) (_ store.Logs, done func(), err error) {
+func OpenLogs(ctx context.Context, cfg Config) (_ Logs, done func(), err error) {
 	l, err := connect(cfg)
 	if err != nil {
 		return nil, nil, err
 	}
 	set, err := readSettings(ctx, newBucket(l))
-	if errors.Is(err, store.ErrNotFound) || hasCode(err, jetstream.JSErrCodeStreamNotFound) {
+	if errors.Is(err, storage.ErrNotFound) || hasCode(err, jetstream.JSErrCodeStreamNotFound) {
 		err = fmt.Errorf("NATS at %s holds no service named %q", l.conn.ConnectedAddr(), l.name)
 	}
 	if err != nil {
@@ -164,7 +178,7 @@ func provision(ctx context.Context, l *link, cfg Config) (*bucket, settings, err
 		return nil, set, err
 	}
 	err = persist(ctx, func(ctx context.Context) (err error) {
-		if _, err := b.swap(ctx, settingsKey, proposal, 0); err != nil && !errors.Is(err, store.ErrConflict) {
+		if _, err := b.swap(ctx, settingsKey, proposal, 0); err != nil && !errors.Is(err, storage.ErrConflict) {
 			return err
 		}
 		set, err = readSettings(ctx, b)

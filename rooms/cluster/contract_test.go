@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/rooms/cluster"
 	"github.com/tickhall/tickhall/rooms/internal/storetest"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 func TestContract(t *testing.T) {
@@ -17,9 +17,9 @@ func TestContract(t *testing.T) {
 		t.Run(fmt.Sprint(servers, " servers"), func(t *testing.T) {
 			t.Parallel()
 			url := testbed.StartNATS(t, servers).URL()
-			storetest.Run(t, func(t *testing.T) func() store.Store {
+			storetest.Run(t, func(t *testing.T) func() storage.Store {
 				cfg := cluster.Config{URL: url, Name: rand.Text()}
-				return func() store.Store { return open(t, cfg) }
+				return func() storage.Store { return open(t, cfg) }
 			})
 
 			open(t, cluster.Config{URL: url})

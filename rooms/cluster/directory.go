@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // The bucket's keys are one of these and a name.
@@ -22,7 +22,7 @@ const (
 	keyPrefix  = "key."
 )
 
-// directory implements store.Directory.
+// directory implements storage.Directory.
 type directory struct {
 	bucket     *bucket
 	id         string
@@ -30,10 +30,10 @@ type directory struct {
 	players    presence
 
 	// The rest is guarded by bucket.mu.
-	self     store.Node
+	self     storage.Node
 	leases   map[string]lease
 	unheard  map[string]bool // nodes that Gone was asked about, and knew nothing of
-	rooms    map[string]store.Room
+	rooms    map[string]storage.Room
 	watchers map[*watcher]bool
 }
 
@@ -41,7 +41,7 @@ func newDirectory(b *bucket, signingKey []byte) (*directory, error) {
 	d := &directory{
 		bucket: b, id: strings.ToLower(rand.Text()[:12]), signingKey: signingKey,
 		leases: map[string]lease{}, unheard: map[string]bool{},
-		rooms: map[string]store.Room{}, watchers: map[*watcher]bool{},
+		rooms: map[string]storage.Room{}, watchers: map[*watcher]bool{},
 	}
 	b.changed = d.changed
 	_, err := b.conn.Subscribe(d.playersSubject(d.id), d.sendPlayers)
@@ -60,7 +60,7 @@ func (d *directory) changed(key string, e entry) {
 	if !ok {
 		return
 	}
-	change := store.RoomChange{Room: store.Room{ID: id}, Deleted: e.value == nil}
+	change := storage.RoomChange{Room: storage.Room{ID: id}, Deleted: e.value == nil}
 	if change.Deleted {
 		if _, listed := d.rooms[id]; !listed {
 			return
@@ -79,8 +79,8 @@ func (d *directory) changed(key string, e entry) {
 	}
 }
 
-func decodeRoom(e entry) (store.Room, error) {
-	r := store.Room{Revision: e.revision}
+func decodeRoom(e entry) (storage.Room, error) {
+	r := storage.Room{Revision: e.revision}
 	err := json.Unmarshal(e.value, &r)
 	return r, err
 }
@@ -92,26 +92,26 @@ func checkRoomID(id string) error {
 	return nil
 }
 
-func (d *directory) Room(ctx context.Context, id string) (store.Room, error) {
+func (d *directory) Room(ctx context.Context, id string) (storage.Room, error) {
 	if checkRoomID(id) != nil {
-		return store.Room{}, fmt.Errorf("room %q: %w", id, store.ErrNotFound)
+		return storage.Room{}, fmt.Errorf("room %q: %w", id, storage.ErrNotFound)
 	}
 	e, err := d.bucket.read(ctx, roomPrefix+id)
 	if err != nil {
-		return store.Room{}, fmt.Errorf("room %s: %w", id, err)
+		return storage.Room{}, fmt.Errorf("room %s: %w", id, err)
 	}
 	return decodeRoom(e)
 }
 
-func (d *directory) Rooms(context.Context) ([]store.Room, error) {
+func (d *directory) Rooms(context.Context) ([]storage.Room, error) {
 	d.bucket.mu.Lock()
 	rooms := slices.Collect(maps.Values(d.rooms))
 	d.bucket.mu.Unlock()
-	slices.SortFunc(rooms, func(a, b store.Room) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(rooms, func(a, b storage.Room) int { return cmp.Compare(a.ID, b.ID) })
 	return rooms, nil
 }
 
-func (d *directory) PutRoom(ctx context.Context, r store.Room) (uint64, error) {
+func (d *directory) PutRoom(ctx context.Context, r storage.Room) (uint64, error) {
 	if err := checkRoomID(r.ID); err != nil {
 		return 0, err
 	}
@@ -134,11 +134,11 @@ func (d *directory) DeleteRoom(ctx context.Context, id string, revision uint64) 
 // at most one to a room. It is guarded by bucket.mu.
 type watcher struct {
 	order  []string
-	latest map[string]store.RoomChange
+	latest map[string]storage.RoomChange
 	wake   chan struct{}
 }
 
-func (w *watcher) add(c store.RoomChange) {
+func (w *watcher) add(c storage.RoomChange) {
 	if _, waiting := w.latest[c.Room.ID]; !waiting {
 		w.order = append(w.order, c.Room.ID)
 	}
@@ -149,17 +149,17 @@ func (w *watcher) add(c store.RoomChange) {
 	}
 }
 
-func (d *directory) WatchRooms(ctx context.Context) (<-chan store.RoomChange, error) {
-	w := &watcher{latest: map[string]store.RoomChange{}, wake: make(chan struct{}, 1)}
+func (d *directory) WatchRooms(ctx context.Context) (<-chan storage.RoomChange, error) {
+	w := &watcher{latest: map[string]storage.RoomChange{}, wake: make(chan struct{}, 1)}
 	mu := &d.bucket.mu
 	mu.Lock()
 	defer mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(d.rooms)) {
-		w.add(store.RoomChange{Room: d.rooms[id]})
+		w.add(storage.RoomChange{Room: d.rooms[id]})
 	}
 	d.watchers[w] = true
 
-	out := make(chan store.RoomChange)
+	out := make(chan storage.RoomChange)
 	go func() {
 		defer func() {
 			mu.Lock()
@@ -175,7 +175,7 @@ func (d *directory) WatchRooms(ctx context.Context) (<-chan store.RoomChange, er
 			}
 			mu.Lock()
 			order, latest := w.order, w.latest
-			w.order, w.latest = nil, map[string]store.RoomChange{}
+			w.order, w.latest = nil, map[string]storage.RoomChange{}
 			mu.Unlock()
 			for _, id := range order {
 				select {

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // A log is the messages on one subject. Each begins with an envelope that says
@@ -17,7 +17,7 @@ type envelope struct {
 	before position
 }
 
-// A kind is a store.ChunkKind, for a part of such a chunk, or one of these.
+// A kind is a storage.ChunkKind, for a part of such a chunk, or one of these.
 type kind uint8
 
 const (
@@ -59,10 +59,10 @@ func (e envelope) after(seq uint64, n int) position {
 		if !e.last {
 			return p
 		}
-		switch store.ChunkKind(e.kind) {
-		case store.Segment:
+		switch storage.ChunkKind(e.kind) {
+		case storage.Segment:
 			p.segment, p.checkpoint = p.chunk, p.chunk.after
-		case store.Checkpoint:
+		case storage.Checkpoint:
 			p.checkpoint = p.chunk.after
 		}
 		p.chunk.offset += p.partial
@@ -99,7 +99,7 @@ func decodeMessage(s stored) (message, error) {
 		return message{}, errForeign
 	}
 	e := envelope{kind: kind(s.Data[0] &^ lastFlag), last: s.Data[0]&lastFlag != 0}
-	if e.kind > kind(store.Segment) && e.kind != claimKind && e.kind != finishKind {
+	if e.kind > kind(storage.Segment) && e.kind != claimKind && e.kind != finishKind {
 		return message{}, errForeign
 	}
 	s.Data = s.Data[1:]

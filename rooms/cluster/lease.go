@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // A lease is a key that its node keeps rewriting. It never expires by itself,
@@ -30,7 +30,7 @@ const (
 // A lease is what this node has heard of another's.
 type lease struct {
 	entry
-	node store.Node // without an ID until the node has announced itself
+	node storage.Node // without an ID until the node has announced itself
 }
 
 func (d *directory) leaseChanged(id string, e entry) {
@@ -154,7 +154,7 @@ func (d *directory) lookUpUnheard(ctx context.Context) {
 	d.unheard = map[string]bool{}
 	b.mu.Unlock()
 	for id := range unheard {
-		if _, err := b.read(ctx, nodePrefix+id); errors.Is(err, store.ErrNotFound) {
+		if _, err := b.read(ctx, nodePrefix+id); errors.Is(err, storage.ErrNotFound) {
 			b.note(nodePrefix+id, nil, 0)
 		}
 	}
@@ -176,7 +176,9 @@ func (d *directory) Gone(node string) bool {
 	return known && e.value == nil
 }
 
-func (d *directory) Announce(ctx context.Context, n store.Node) error {
+func (d *directory) CutOff() bool { return d.bucket.silence() > steadyGap }
+
+func (d *directory) Announce(ctx context.Context, n storage.Node) error {
 	n.ID, n.Games = d.id, slices.Clone(n.Games)
 	d.bucket.mu.Lock()
 	d.self = n
@@ -184,10 +186,10 @@ func (d *directory) Announce(ctx context.Context, n store.Node) error {
 	return retry(ctx, d.renew)
 }
 
-func (d *directory) Nodes(context.Context) ([]store.Node, error) {
+func (d *directory) Nodes(context.Context) ([]storage.Node, error) {
 	d.bucket.mu.Lock()
 	defer d.bucket.mu.Unlock()
-	var nodes []store.Node
+	var nodes []storage.Node
 	if d.self.ID != "" {
 		nodes = append(nodes, d.self)
 	}
@@ -196,6 +198,6 @@ func (d *directory) Nodes(context.Context) ([]store.Node, error) {
 			nodes = append(nodes, l.node)
 		}
 	}
-	slices.SortFunc(nodes, func(a, b store.Node) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(nodes, func(a, b storage.Node) int { return cmp.Compare(a.ID, b.ID) })
 	return nodes, nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 const (
@@ -215,7 +215,7 @@ type query struct {
 }
 
 // askLeader reads one message from a stream's leader, or gives
-// store.ErrNotFound. The client library's own reads go to any replica, which
+// storage.ErrNotFound. The client library's own reads go to any replica, which
 // may not yet hold a write that was acknowledged.
 func (l *link) askLeader(ctx context.Context, stream string, q query) (stored, error) {
 	request, err := json.Marshal(q)
@@ -236,7 +236,7 @@ func (l *link) askLeader(ctx context.Context, stream string, q query) (stored, e
 	case answer.Error == nil:
 		return answer.Message, nil
 	case answer.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
-		return stored{}, store.ErrNotFound
+		return stored{}, storage.ErrNotFound
 	}
 	return stored{}, answer.Error
 }

@@ -16,9 +16,9 @@ import (
 	"testing"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/net/client"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/testdata/tally"
 )
 
@@ -276,7 +276,7 @@ func TestRoomThatKillsNodesIsSetAside(t *testing.T) {
 				live[i] = s.add(tally.Variant{}, "--data", n.data)
 			}
 		}
-		if e := try(s.store.Room(t.Context(), room.ID())).must(t); e.State != store.SetAside {
+		if e := try(s.store.Room(t.Context(), room.ID())).must(t); e.State != storage.SetAside {
 			return fmt.Errorf("the room is %s, with %d strikes", e.State, e.Strikes)
 		}
 		return nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // playersLife is how long another node's list of players is reused.
@@ -20,31 +20,31 @@ const playersLife = time.Second
 // node, so nodes ask each other for it and NATS stores none.
 type presence struct {
 	mu  sync.Mutex
-	own []store.Player
+	own []storage.Player
 
 	asking sync.Mutex // one round of questions at a time; guards the rest
 	asked  time.Time
-	others map[string][]store.Player
+	others map[string][]storage.Player
 }
 
 func (d *directory) playersSubject(node string) string {
 	return d.bucket.name + ".players." + node
 }
 
-func (d *directory) SetPlayers(_ context.Context, players []store.Player) error {
+func (d *directory) SetPlayers(_ context.Context, players []storage.Player) error {
 	d.players.mu.Lock()
 	defer d.players.mu.Unlock()
 	d.players.own = slices.Clone(players)
 	return nil
 }
 
-func (p *presence) here() []store.Player {
+func (p *presence) here() []storage.Player {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.own
 }
 
-func (d *directory) Players(ctx context.Context) ([]store.Player, error) {
+func (d *directory) Players(ctx context.Context) ([]storage.Player, error) {
 	nodes, err := d.Nodes(ctx)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (d *directory) Players(ctx context.Context) ([]store.Player, error) {
 	p.asking.Lock()
 	defer p.asking.Unlock()
 	if time.Since(p.asked) > playersLife {
-		lists := make([][]store.Player, len(nodes))
+		lists := make([][]storage.Player, len(nodes))
 		var asking sync.WaitGroup
 		for i, n := range nodes {
 			if n.ID == d.id {
@@ -68,7 +68,7 @@ func (d *directory) Players(ctx context.Context) ([]store.Player, error) {
 			})
 		}
 		asking.Wait()
-		p.asked, p.others = time.Now(), map[string][]store.Player{}
+		p.asked, p.others = time.Now(), map[string][]storage.Player{}
 		for i, n := range nodes {
 			p.others[n.ID] = lists[i]
 		}
@@ -97,7 +97,7 @@ func (d *directory) sendPlayers(request *nats.Msg) {
 	_ = request.Respond(nil)
 }
 
-func (d *directory) askPlayers(ctx context.Context, node string) (players []store.Player, err error) {
+func (d *directory) askPlayers(ctx context.Context, node string) (players []storage.Player, err error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptWait)
 	defer cancel()
 	var list []byte

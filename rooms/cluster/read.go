@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // One request fetches at most this much.
@@ -46,12 +46,12 @@ func (ls *logs) Tail(ctx context.Context, room string) (io.ReadCloser, error) {
 func (ls *logs) open(ctx context.Context, room string) (*reader, position, error) {
 	s := ls.subject(room)
 	if checkRoomID(room) != nil {
-		return nil, position{}, s.fail(store.ErrNotFound)
+		return nil, position{}, s.fail(storage.ErrNotFound)
 	}
 	last, err := s.last(ctx)
 	at := last.position()
 	if err == nil && at.chunk.offset == 0 {
-		err = store.ErrNotFound
+		err = storage.ErrNotFound
 	}
 	if err != nil {
 		return nil, at, s.fail(err)
@@ -137,7 +137,7 @@ func (r *reader) fetch(ctx context.Context) error {
 
 	// The replica is behind, or something is wrong. The leader knows which.
 	m, err := r.ask(ctx, query{Next: q.Next, Seq: q.Seq})
-	if errors.Is(err, store.ErrNotFound) || err == nil && m.before.seq != r.seq {
+	if errors.Is(err, storage.ErrNotFound) || err == nil && m.before.seq != r.seq {
 		return errPruned
 	} else if err == nil {
 		r.batch = append(r.batch, m)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // surveyors is how many logs are looked at together.
@@ -18,7 +18,7 @@ const surveyors = 16
 
 // A summary is a log's size and age, and what of it may be deleted.
 type summary struct {
-	store.LogInfo
+	storage.LogInfo
 	spare []stretch // oldest first
 }
 
@@ -30,18 +30,18 @@ type stretch struct {
 	ended time.Time
 }
 
-func (ls *logs) List(ctx context.Context) ([]store.LogInfo, error) {
+func (ls *logs) List(ctx context.Context) ([]storage.LogInfo, error) {
 	all, err := ls.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var infos []store.LogInfo
+	var infos []storage.LogInfo
 	for _, s := range all {
 		if s.Size > 0 {
 			infos = append(infos, s.LogInfo)
 		}
 	}
-	slices.SortFunc(infos, func(a, b store.LogInfo) int { return b.Modified.Compare(a.Modified) })
+	slices.SortFunc(infos, func(a, b storage.LogInfo) int { return b.Modified.Compare(a.Modified) })
 	return infos, nil
 }
 
@@ -141,7 +141,7 @@ func (ls *logs) survey(ctx context.Context) ([]summary, error) {
 					found[i] = s
 				case errors.Is(err, errForeign):
 					unknown[i].link.log.Warn("ignoring a log", "error", unknown[i].fail(err))
-				case !errors.Is(err, store.ErrNotFound): // Another node may be pruning.
+				case !errors.Is(err, storage.ErrNotFound): // Another node may be pruning.
 					cancel(unknown[i].fail(err))
 				}
 			}
@@ -164,7 +164,7 @@ func (s subject) summarise(ctx context.Context) (summary, error) {
 		return summary{}, err
 	}
 	at := last.position()
-	sum := summary{LogInfo: store.LogInfo{
+	sum := summary{LogInfo: storage.LogInfo{
 		Room: s.room, Size: int64(at.chunk.offset), Modified: last.Time, Finished: last.kind == finishKind,
 	}}
 	var pruned uint64

@@ -17,9 +17,9 @@ import (
 
 	"github.com/nats-io/nkeys"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/rooms/cluster"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 func writeFile(t testing.TB, content []byte) string {
@@ -33,8 +33,8 @@ func writeFile(t testing.TB, content []byte) string {
 func works(t *testing.T, cfg cluster.Config) {
 	t.Helper()
 	s := open(t, cfg)
-	try(s.PutRoom(t.Context(), store.Room{ID: "r"})).must(t)
-	check(t, try(s.Claim(t.Context(), "r", 1)).must(t).Append(t.Context(), store.Chunk{Kind: store.Segment, Data: []byte("head")}))
+	try(s.PutRoom(t.Context(), storage.Room{ID: "r"})).must(t)
+	check(t, try(s.Claim(t.Context(), "r", 1)).must(t).Append(t.Context(), storage.Chunk{Kind: storage.Segment, Data: []byte("head")}))
 	wantLog(t, s.Read, "r", []byte("head"))
 }
 

@@ -22,11 +22,11 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/cmd/cli"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/net/client"
 	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/rooms/cluster"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim"
 	"github.com/tickhall/tickhall/sim/games/arena"
 	"github.com/tickhall/tickhall/sim/games/yard"
@@ -75,7 +75,7 @@ const slowName = "slow"
 type service struct {
 	t     testing.TB
 	nats  *testbed.NATS
-	store store.Store // for the test to look into; it is offered no rooms
+	store storage.Store // for the test to look into; it is offered no rooms
 	nodes []*node
 }
 
@@ -147,7 +147,7 @@ func (s *service) add(build tally.Variant, args ...string) *node {
 	n := serve(s.t, build, append([]string{"--nats", s.nats.URL()}, args...)...)
 	s.nodes = append(s.nodes, n)
 	testbed.Until(s.t, func() error {
-		if !slices.ContainsFunc(try(s.store.Nodes(s.t.Context())).must(s.t), func(l store.Node) bool { return l.ID == n.id }) {
+		if !slices.ContainsFunc(try(s.store.Nodes(s.t.Context())).must(s.t), func(l storage.Node) bool { return l.ID == n.id }) {
 			return fmt.Errorf("%s is not listed", n.url)
 		}
 		return nil

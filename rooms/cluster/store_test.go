@@ -17,9 +17,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/rooms/cluster"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // result holds what a call returned, until a test insists that it worked.
@@ -50,7 +50,7 @@ func wantError(t testing.TB, err, want error) {
 	}
 }
 
-func open(t testing.TB, cfg cluster.Config) store.Store {
+func open(t testing.TB, cfg cluster.Config) storage.Store {
 	t.Helper()
 	cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	s := try(cluster.Open(t.Context(), cfg)).must(t)
@@ -139,12 +139,12 @@ func TestWriteWithLostReplyHappensOnce(t *testing.T) {
 	log := try(s.Claim(t.Context(), "r", 1)).must(t)
 	head, big := []byte("head"), noise(1, 700_000)
 	succeeds(func(ctx context.Context) error {
-		return log.Append(ctx, store.Chunk{Kind: store.Segment, Data: head})
+		return log.Append(ctx, storage.Chunk{Kind: storage.Segment, Data: head})
 	}, grown(t, js))
 
 	// Here the caller gives up between two parts, and comes back with the same chunk.
 	appendBig := func(ctx context.Context) error {
-		return log.Append(ctx, store.Chunk{Kind: store.Checkpoint, Data: big})
+		return log.Append(ctx, storage.Chunk{Kind: storage.Checkpoint, Data: big})
 	}
 	abandon, done := withoutReply(t, proxy, appendBig, grown(t, js))
 	abandon()
@@ -173,13 +173,13 @@ func TestClaimDropsHalfAKeyframe(t *testing.T) {
 	head, first, inputs, second := noise(1, 300_000), noise(2, 1_800_000), []byte("inputs"), noise(3, 1_800_000)
 
 	log := try(old.Claim(t.Context(), "r", 1)).must(t)
-	for _, c := range []store.Chunk{
-		{Kind: store.Segment, Data: head}, {Data: inputs}, {Kind: store.Checkpoint, Data: first}, {Data: inputs},
+	for _, c := range []storage.Chunk{
+		{Kind: storage.Segment, Data: head}, {Data: inputs}, {Kind: storage.Checkpoint, Data: first}, {Data: inputs},
 	} {
 		check(t, log.Append(t.Context(), c))
 	}
 	appendSecond := func(ctx context.Context) error {
-		return log.Append(ctx, store.Chunk{Kind: store.Checkpoint, Data: second})
+		return log.Append(ctx, storage.Chunk{Kind: storage.Checkpoint, Data: second})
 	}
 	abandon, done := withoutReply(t, proxy, appendSecond, grown(t, inspect(t, server.URL())))
 	abandon()
@@ -188,8 +188,8 @@ func TestClaimDropsHalfAKeyframe(t *testing.T) {
 	next := try(heir.Claim(t.Context(), "r", 2)).must(t)
 	wantLog(t, heir.Tail, "r", head, first, inputs)
 	proxy.Mend()
-	wantError(t, appendSecond(t.Context()), store.ErrFenced)
-	check(t, next.Append(t.Context(), store.Chunk{Data: []byte("more")}))
+	wantError(t, appendSecond(t.Context()), storage.ErrFenced)
+	check(t, next.Append(t.Context(), storage.Chunk{Data: []byte("more")}))
 	wantLog(t, heir.Read, "r", head, inputs, first, inputs, []byte("more"))
 	if got, want := try(heir.List(t.Context())).must(t)[0].Size, int64(2_100_016); got != want {
 		t.Errorf("size %d, want %d", got, want)
@@ -201,7 +201,7 @@ func TestClaimBeatsABusyWriter(t *testing.T) {
 	cfg := cluster.Config{URL: testbed.StartNATS(t, 1).URL()}
 	old, heir := open(t, cfg), open(t, cfg)
 	log := try(old.Claim(t.Context(), "r", 1)).must(t)
-	check(t, log.Append(t.Context(), store.Chunk{Kind: store.Segment, Data: []byte("head")}))
+	check(t, log.Append(t.Context(), storage.Chunk{Kind: storage.Segment, Data: []byte("head")}))
 
 	acknowledged := [][]byte{[]byte("head")}
 	busy, ended := make(chan struct{}), make(chan error)
@@ -211,7 +211,7 @@ func TestClaimBeatsABusyWriter(t *testing.T) {
 				close(busy)
 			}
 			data := fmt.Appendf(nil, "%d,", i)
-			if err := log.Append(t.Context(), store.Chunk{Data: data}); err != nil {
+			if err := log.Append(t.Context(), storage.Chunk{Data: data}); err != nil {
 				ended <- err
 				return
 			}
@@ -224,7 +224,7 @@ func TestClaimBeatsABusyWriter(t *testing.T) {
 		t.Fatal(err)
 	}
 	try(heir.Claim(t.Context(), "r", 2)).must(t)
-	wantError(t, <-ended, store.ErrFenced)
+	wantError(t, <-ended, storage.ErrFenced)
 	wantLog(t, heir.Read, "r", acknowledged...)
 }
 
@@ -234,7 +234,7 @@ func TestSmallPayloadLimitAndManyStreams(t *testing.T) {
 	a, b := open(t, cluster.Config{URL: server.URL(), Streams: 3}), open(t, cluster.Config{URL: server.URL()})
 	for i := range 12 {
 		room, data := fmt.Sprint("room", i), noise(byte(i), 50_000)
-		check(t, try(a.Claim(t.Context(), room, 1)).must(t).Append(t.Context(), store.Chunk{Kind: store.Segment, Data: data}))
+		check(t, try(a.Claim(t.Context(), room, 1)).must(t).Append(t.Context(), storage.Chunk{Kind: storage.Segment, Data: data}))
 		wantLog(t, b.Read, room, data)
 	}
 	if n := len(try(b.List(t.Context())).must(t)); n != 12 {
@@ -247,11 +247,11 @@ func TestSmallPayloadLimitAndManyStreams(t *testing.T) {
 		}
 	}
 
-	var players []store.Player
+	var players []storage.Player
 	for i := range 10_000 {
-		players = append(players, store.Player{Account: fmt.Sprint("account", i), Name: "名前"})
+		players = append(players, storage.Player{Account: fmt.Sprint("account", i), Name: "名前"})
 	}
-	check(t, a.Announce(t.Context(), store.Node{}))
+	check(t, a.Announce(t.Context(), storage.Node{}))
 	check(t, a.SetPlayers(t.Context(), players))
 	testbed.Until(t, func() error {
 		if got, err := b.Players(t.Context()); err != nil || !slices.Equal(got, players) {
@@ -264,7 +264,7 @@ func TestSmallPayloadLimitAndManyStreams(t *testing.T) {
 func TestNodesThatStartTogetherShareOneKey(t *testing.T) {
 	t.Parallel()
 	url := testbed.StartNATS(t, 1).URL()
-	opened := make([]result[store.Store], 6)
+	opened := make([]result[storage.Store], 6)
 	var starting sync.WaitGroup
 	for i := range opened {
 		starting.Go(func() { opened[i] = try(cluster.Open(t.Context(), cluster.Config{URL: url})) })
@@ -285,7 +285,7 @@ func TestLeaseEndsAndReturns(t *testing.T) {
 	server := testbed.StartNATS(t, 1)
 	proxy := testbed.StartProxy(t, server.Addrs[0])
 	a, b := open(t, cluster.Config{URL: server.URL()}), open(t, cluster.Config{URL: proxy.Addr})
-	check(t, b.Announce(t.Context(), store.Node{URL: "ws://b"}))
+	check(t, b.Announce(t.Context(), storage.Node{URL: "ws://b"}))
 	seesB := func(want bool) func() error {
 		return func() error {
 			if nodes := try(a.Nodes(t.Context())).must(t); (len(nodes) == 1) != want || a.Gone(b.NodeID()) == want {
@@ -295,12 +295,12 @@ func TestLeaseEndsAndReturns(t *testing.T) {
 		}
 	}
 	testbed.Until(t, seesB(true))
-	revision := try(a.PutRoom(t.Context(), store.Room{ID: "old"})).must(t)
+	revision := try(a.PutRoom(t.Context(), storage.Room{ID: "old"})).must(t)
 	try(b.Room(t.Context(), "old")).must(t)
 
 	proxy.Cut()
 	check(t, a.DeleteRoom(t.Context(), "old", revision))
-	try(a.PutRoom(t.Context(), store.Room{ID: "new"})).must(t)
+	try(a.PutRoom(t.Context(), storage.Room{ID: "new"})).must(t)
 	// As if the outage had outlasted the trace of the deletion.
 	bucket := try(inspect(t, server.URL()).Stream(t.Context(), "KV_tickhall")).must(t)
 	check(t, bucket.Purge(t.Context(), jetstream.WithPurgeSubject("$KV.tickhall.room.old")))

@@ -8,10 +8,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
-// A writer implements store.Log. Each of its messages names the one that it must
+// A writer implements storage.Log. Each of its messages names the one that it must
 // follow, and NATS refuses it if the log ends otherwise. That is the fence: a
 // new owner's claim is a message, so nothing of the old owner's can follow it.
 // The same check makes a retry harmless, so messages need no IDs.
@@ -24,7 +24,7 @@ type writer struct {
 
 var errClosed = errors.New("the writer is closed")
 
-func (ls *logs) Claim(ctx context.Context, room string, epoch uint64) (store.Log, error) {
+func (ls *logs) Claim(ctx context.Context, room string, epoch uint64) (storage.Log, error) {
 	if err := checkRoomID(room); err != nil {
 		return nil, err
 	}
@@ -33,16 +33,16 @@ func (ls *logs) Claim(ctx context.Context, room string, epoch uint64) (store.Log
 	err := retry(ctx, func(ctx context.Context) error {
 		claim := envelope{kind: claimKind}
 		switch last, err := w.ask(ctx, query{Last: w.String()}); {
-		case errors.Is(err, store.ErrNotFound):
+		case errors.Is(err, storage.ErrNotFound):
 		case err != nil:
 			return err
 		case last.kind == claimKind && bytes.Equal(last.Data, nonce):
 			w.at = last.position()
 			return nil
 		case last.kind == finishKind:
-			return store.ErrFinished
+			return storage.ErrFinished
 		case last.before.epoch >= epoch:
-			return store.ErrFenced
+			return storage.ErrFenced
 		default:
 			claim.before = last.position()
 		}
@@ -82,13 +82,13 @@ func (w *writer) write(ctx context.Context, e envelope, data []byte) (last bool,
 			return err
 		}
 		switch tail, err := w.ask(ctx, query{Last: w.String()}); {
-		case errors.Is(err, store.ErrNotFound):
+		case errors.Is(err, storage.ErrNotFound):
 			// A later owner finished the log, and it has been pruned since.
-			return store.ErrFenced
+			return storage.ErrFenced
 		case err != nil:
 			return err
 		case tail.before.epoch > w.at.epoch:
-			return store.ErrFenced
+			return storage.ErrFenced
 		case tail.Seq <= w.at.seq:
 			// An earlier attempt or a claim is still being replicated.
 			return errAgain
@@ -96,15 +96,15 @@ func (w *writer) write(ctx context.Context, e envelope, data []byte) (last bool,
 			w.at, last = tail.position(), tail.last
 			return nil
 		}
-		return store.ErrFenced
+		return storage.ErrFenced
 	})
-	if errors.Is(err, store.ErrFenced) {
+	if errors.Is(err, storage.ErrFenced) {
 		w.ended = err
 	}
 	return last, err
 }
 
-func (w *writer) Append(ctx context.Context, c store.Chunk) error {
+func (w *writer) Append(ctx context.Context, c storage.Chunk) error {
 	for {
 		// After a failure the same chunk comes again, and goes on where it stopped.
 		if w.at.partial > uint64(len(c.Data)) {
@@ -125,7 +125,7 @@ func (w *writer) Sync(context.Context) error { return w.fail(w.ended) }
 func (w *writer) Finish(ctx context.Context) error {
 	_, err := w.write(ctx, envelope{kind: finishKind}, nil)
 	if err == nil {
-		w.ended = store.ErrFinished
+		w.ended = storage.ErrFinished
 	}
 	return w.fail(err)
 }

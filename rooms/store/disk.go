@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Disk is the store of a single node, in a data folder:
+// A disk is the store of a single node, in a data folder:
 //
 //	lock               held while the store is open
 //	signing.key
@@ -22,13 +22,11 @@ import (
 // The directory lives in memory and is written through. If that write fails or
 // hangs, the store says so in its log output and goes on, so that a full disk
 // does not keep players from playing. A write that failed is tried again each second.
-type Disk struct {
+type disk struct {
 	*diskLogs
 	*diskDirectory
 	lock *os.File
 }
-
-var _ Store = (*Disk)(nil)
 
 const (
 	keySize    = 32
@@ -39,7 +37,7 @@ var errLocked = errors.New("locked")
 
 // OpenDisk opens a data folder, creating it if need be, and locks it against
 // other servers. A nil logger means slog.Default.
-func OpenDisk(dir string, logger *slog.Logger) (*Disk, error) {
+func OpenDisk(dir string, logger *slog.Logger) (Store, error) {
 	if logger == nil {
 		logger = slog.Default()
 	}
@@ -50,7 +48,7 @@ func OpenDisk(dir string, logger *slog.Logger) (*Disk, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the data folder: %w", err)
 	}
-	d := &Disk{lock: lock}
+	d := &disk{lock: lock}
 	if err := d.open(dir, logger); err != nil {
 		lock.Close()
 		if errors.Is(err, errLocked) {
@@ -61,7 +59,7 @@ func OpenDisk(dir string, logger *slog.Logger) (*Disk, error) {
 	return d, nil
 }
 
-func (d *Disk) open(dir string, logger *slog.Logger) error {
+func (d *disk) open(dir string, logger *slog.Logger) error {
 	if err := lockFile(d.lock); err != nil {
 		return err
 	}
@@ -79,10 +77,10 @@ func (d *Disk) open(dir string, logger *slog.Logger) error {
 }
 
 // Shared is false: a data folder has one node.
-func (d *Disk) Shared() bool { return false }
+func (d *disk) Shared() bool { return false }
 
 // Close fences out the writers that are still open, and unlocks the folder.
-func (d *Disk) Close() error {
+func (d *disk) Close() error {
 	d.fenceAll()
 	d.rooms.close()
 	d.keys.close()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
 )
 
@@ -33,11 +34,11 @@ func (w *diskLog) fence() {
 	w.Close()
 }
 
-func (w *diskLog) Append(_ context.Context, c Chunk) error {
+func (w *diskLog) Append(_ context.Context, c storage.Chunk) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.fenced.Load() {
-		return ErrFenced
+		return storage.ErrFenced
 	}
 	if w.file.Load() == nil {
 		if err := w.reopen(); err != nil {
@@ -45,7 +46,7 @@ func (w *diskLog) Append(_ context.Context, c Chunk) error {
 		}
 	}
 	f := w.file.Load()
-	if c.Kind == Segment {
+	if c.Kind == storage.Segment {
 		return w.roll(f, c.Data)
 	}
 	if f == nil {
@@ -162,7 +163,7 @@ func (w *diskLog) syncInherited() error {
 
 func (w *diskLog) Finish(ctx context.Context) error {
 	if w.fenced.Load() {
-		return ErrFenced
+		return storage.ErrFenced
 	}
 	if err := w.Sync(ctx); err != nil {
 		return err
@@ -170,7 +171,7 @@ func (w *diskLog) Finish(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.fenced.Load() {
-		return ErrFenced
+		return storage.ErrFenced
 	}
 	if err := os.Remove(w.logs.marker(w.room)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -11,19 +11,21 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 type diskDirectory struct {
 	id    string
 	key   []byte
-	rooms table[Room]
+	rooms table[storage.Room]
 	keys  table[string]
 	// watches is guarded by rooms.mu.
 	watches map[*watch]struct{}
 
 	mu      sync.Mutex
-	nodes   []Node
-	players []Player
+	nodes   []storage.Node
+	players []storage.Player
 }
 
 // A watch holds the IDs of the entries that its receiver has yet to see.
@@ -34,7 +36,7 @@ type watch struct {
 
 func openDirectory(dir string, key []byte, logger *slog.Logger) (*diskDirectory, error) {
 	d := &diskDirectory{id: rand.Text()[:12], key: key, watches: map[*watch]struct{}{}}
-	d.rooms = table[Room]{dir: filepath.Join(dir, "rooms"), logger: logger, alike: sameButListing, changed: d.roomChanged}
+	d.rooms = table[storage.Room]{dir: filepath.Join(dir, "rooms"), logger: logger, alike: sameButListing, changed: d.roomChanged}
 	d.keys = table[string]{
 		dir: filepath.Join(dir, "keys"), logger: logger,
 		alike:   func(a, b string) bool { return a == b },
@@ -43,7 +45,7 @@ func openDirectory(dir string, key []byte, logger *slog.Logger) (*diskDirectory,
 	return d, errors.Join(d.rooms.load(), d.keys.load())
 }
 
-func sameButListing(a, b Room) bool {
+func sameButListing(a, b storage.Room) bool {
 	a.Listing, a.Revision = b.Listing, b.Revision
 	return reflect.DeepEqual(a, b)
 }
@@ -57,24 +59,27 @@ func (d *diskDirectory) SigningKey() []byte { return bytes.Clone(d.key) }
 // Gone implements Directory. The folder's lock proves every other node gone.
 func (d *diskDirectory) Gone(node string) bool { return node != d.id }
 
+// CutOff implements Directory. Nobody can take over from the holder of the lock.
+func (d *diskDirectory) CutOff() bool { return false }
+
 // Announce implements Directory.
-func (d *diskDirectory) Announce(_ context.Context, n Node) error {
+func (d *diskDirectory) Announce(_ context.Context, n storage.Node) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n.ID = d.id
-	d.nodes = []Node{n}
+	d.nodes = []storage.Node{n}
 	return nil
 }
 
 // Nodes implements Directory.
-func (d *diskDirectory) Nodes(context.Context) ([]Node, error) {
+func (d *diskDirectory) Nodes(context.Context) ([]storage.Node, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Clone(d.nodes), nil
 }
 
 // SetPlayers implements Directory.
-func (d *diskDirectory) SetPlayers(_ context.Context, players []Player) error {
+func (d *diskDirectory) SetPlayers(_ context.Context, players []storage.Player) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.players = slices.Clone(players)
@@ -82,24 +87,24 @@ func (d *diskDirectory) SetPlayers(_ context.Context, players []Player) error {
 }
 
 // Players implements Directory.
-func (d *diskDirectory) Players(context.Context) ([]Player, error) {
+func (d *diskDirectory) Players(context.Context) ([]storage.Player, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Clone(d.players), nil
 }
 
 // Room implements Directory.
-func (d *diskDirectory) Room(_ context.Context, id string) (Room, error) {
+func (d *diskDirectory) Room(_ context.Context, id string) (storage.Room, error) {
 	r, revision, err := d.rooms.get(id)
 	r.Revision = revision
 	return r, err
 }
 
 // Rooms implements Directory.
-func (d *diskDirectory) Rooms(context.Context) ([]Room, error) {
+func (d *diskDirectory) Rooms(context.Context) ([]storage.Room, error) {
 	d.rooms.mu.Lock()
 	defer d.rooms.mu.Unlock()
-	var rooms []Room
+	var rooms []storage.Room
 	for _, id := range slices.Sorted(maps.Keys(d.rooms.rows)) {
 		r := d.rooms.rows[id]
 		r.Value.Revision = r.revision
@@ -109,7 +114,7 @@ func (d *diskDirectory) Rooms(context.Context) ([]Room, error) {
 }
 
 // PutRoom implements Directory.
-func (d *diskDirectory) PutRoom(_ context.Context, r Room) (uint64, error) {
+func (d *diskDirectory) PutRoom(_ context.Context, r storage.Room) (uint64, error) {
 	if err := checkID(r.ID); err != nil {
 		return 0, err
 	}
@@ -154,7 +159,7 @@ func (w *watch) mark(id string) {
 }
 
 // WatchRooms implements Directory.
-func (d *diskDirectory) WatchRooms(ctx context.Context) (<-chan RoomChange, error) {
+func (d *diskDirectory) WatchRooms(ctx context.Context) (<-chan storage.RoomChange, error) {
 	w := &watch{dirty: map[string]struct{}{}, wake: make(chan struct{}, 1)}
 	d.rooms.mu.Lock()
 	defer d.rooms.mu.Unlock()
@@ -162,7 +167,7 @@ func (d *diskDirectory) WatchRooms(ctx context.Context) (<-chan RoomChange, erro
 		w.mark(id)
 	}
 	d.watches[w] = struct{}{}
-	out := make(chan RoomChange)
+	out := make(chan storage.RoomChange)
 	go func() {
 		defer close(out)
 		d.forward(ctx, w, out)
@@ -173,7 +178,7 @@ func (d *diskDirectory) WatchRooms(ctx context.Context) (<-chan RoomChange, erro
 	return out, nil
 }
 
-func (d *diskDirectory) forward(ctx context.Context, w *watch, out chan<- RoomChange) {
+func (d *diskDirectory) forward(ctx context.Context, w *watch, out chan<- storage.RoomChange) {
 	for {
 		select {
 		case <-w.wake:
@@ -188,7 +193,7 @@ func (d *diskDirectory) forward(ctx context.Context, w *watch, out chan<- RoomCh
 			r, err := d.Room(ctx, id)
 			r.ID = id
 			select {
-			case out <- RoomChange{Room: r, Deleted: err != nil}:
+			case out <- storage.RoomChange{Room: r, Deleted: err != nil}:
 			case <-ctx.Done():
 				return
 			}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 const (
@@ -92,7 +94,7 @@ func (d *diskLogs) segments(room string) []int {
 }
 
 // Claim implements Logs. It changes no file: the first append does.
-func (d *diskLogs) Claim(_ context.Context, room string, epoch uint64) (Log, error) {
+func (d *diskLogs) Claim(_ context.Context, room string, epoch uint64) (storage.Log, error) {
 	if err := checkID(room); err != nil {
 		return nil, err
 	}
@@ -102,9 +104,9 @@ func (d *diskLogs) Claim(_ context.Context, room string, epoch uint64) (Log, err
 	var err error
 	switch {
 	case !st.open && len(st.segments) > 0:
-		err = ErrFinished
+		err = storage.ErrFinished
 	case old != nil && epoch <= st.epoch:
-		err = ErrFenced
+		err = storage.ErrFenced
 	}
 	if err != nil {
 		d.mu.Unlock()
@@ -155,7 +157,7 @@ func (d *diskLogs) read(room string, segments []int) (io.ReadCloser, error) {
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("the log of room %s: %w", room, ErrNotFound)
+	return nil, fmt.Errorf("the log of room %s: %w", room, storage.ErrNotFound)
 }
 
 // A segmentReader reads files end to end, with one of them open at a time.
@@ -232,15 +234,15 @@ func (d *diskLogs) files() ([]segmentFile, error) {
 }
 
 // List implements Logs.
-func (d *diskLogs) List(context.Context) ([]LogInfo, error) {
+func (d *diskLogs) List(context.Context) ([]storage.LogInfo, error) {
 	files, err := d.files()
-	var infos []LogInfo
+	var infos []storage.LogInfo
 	index := map[string]int{}
 	for _, f := range slices.Backward(files) {
 		i, ok := index[f.room]
 		if !ok {
 			i, index[f.room] = len(infos), len(infos)
-			infos = append(infos, LogInfo{Room: f.room, Modified: f.modified, Finished: f.finished})
+			infos = append(infos, storage.LogInfo{Room: f.room, Modified: f.modified, Finished: f.finished})
 		}
 		infos[i].Size += f.size
 	}

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 const (
@@ -78,7 +80,7 @@ func (t *table[V]) get(key string) (V, uint64, error) {
 	defer t.mu.Unlock()
 	r, ok := t.rows[key]
 	if !ok {
-		return r.Value, 0, ErrNotFound
+		return r.Value, 0, storage.ErrNotFound
 	}
 	return r.Value, r.revision, nil
 }
@@ -89,7 +91,7 @@ func (t *table[V]) swap(key string, revision uint64, value *V) (uint64, error) {
 	old, existed := t.rows[key]
 	if old.revision != revision {
 		t.mu.Unlock()
-		return 0, ErrConflict
+		return 0, storage.ErrConflict
 	}
 	t.revision++
 	revision = t.revision

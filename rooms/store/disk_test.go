@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/rooms/internal/storetest"
 	"github.com/tickhall/tickhall/rooms/store"
@@ -24,7 +25,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, dir string) *store.Disk {
+func open(t *testing.T, dir string) store.Store {
 	t.Helper()
 	d, err := store.OpenDisk(dir, nil)
 	must(t, err)
@@ -50,7 +51,7 @@ func TestFolderHasOneServer(t *testing.T) {
 }
 
 // inherit leaves an unfinished log as a dead process would, and claims it.
-func inherit(t *testing.T, data []byte) (log store.Log, path string) {
+func inherit(t *testing.T, data []byte) (log storage.Log, path string) {
 	dir := t.TempDir()
 	path = filepath.Join(dir, "logs", "a.thlog")
 	must(t, os.Mkdir(filepath.Dir(path), 0o700))
@@ -72,9 +73,9 @@ func wantFile(t *testing.T, path string, parts ...[]byte) {
 }
 
 func TestTornTailGoesAtTheFirstAppend(t *testing.T) {
-	head := storetest.Chunk(store.Segment, "head").Data
-	long := storetest.Chunk(store.Plain, strings.Repeat("long", 20)).Data
-	next := storetest.Chunk(store.Plain, "next")
+	head := storetest.Chunk(storage.Segment, "head").Data
+	long := storetest.Chunk(storage.Plain, strings.Repeat("long", 20)).Data
+	next := storetest.Chunk(storage.Plain, "next")
 	for _, torn := range [][]byte{long[:1], long[:6], long[:len(long)-1], make([]byte, 4096)} {
 		log, path := inherit(t, slices.Concat(head, torn))
 		must(t, log.Sync(t.Context()))
@@ -85,10 +86,10 @@ func TestTornTailGoesAtTheFirstAppend(t *testing.T) {
 }
 
 func TestDamagedLogIsLeftAlone(t *testing.T) {
-	data := storetest.Chunk(store.Segment, "head").Data
+	data := storetest.Chunk(storage.Segment, "head").Data
 	data[20] ^= 1
 	log, path := inherit(t, data)
-	if err := log.Append(t.Context(), storetest.Chunk(store.Plain, "next")); !errors.As(err, new(*thlog.DamageError)) {
+	if err := log.Append(t.Context(), storetest.Chunk(storage.Plain, "next")); !errors.As(err, new(*thlog.DamageError)) {
 		t.Fatalf("appending to a damaged log: %v", err)
 	}
 	wantFile(t, path, data)
@@ -100,7 +101,7 @@ func TestRoomIDCannotBeAPath(t *testing.T) {
 		if _, err := d.Claim(t.Context(), id, 1); err == nil {
 			t.Errorf("claimed a log named %q", id)
 		}
-		if _, err := d.Read(t.Context(), id); !errors.Is(err, store.ErrNotFound) {
+		if _, err := d.Read(t.Context(), id); !errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("reading %q: %v", id, err)
 		}
 	}
@@ -112,7 +113,7 @@ func TestDirectoryGoesOnWithoutItsDisk(t *testing.T) {
 	d, err := store.OpenDisk(dir, slog.New(slog.NewTextHandler(&output, nil)))
 	must(t, err)
 	must(t, os.Remove(filepath.Join(dir, "rooms")))
-	room := store.Room{ID: "a"}
+	room := storage.Room{ID: "a"}
 	room.Revision, err = d.PutRoom(t.Context(), room)
 	must(t, err)
 	if !strings.Contains(output.String(), "cannot save") {

@@ -1,10 +1,10 @@
 package store_test
 
 import (
-	"context"
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/tickhall/tickhall/rooms/store"
 )
@@ -21,13 +21,9 @@ func ExampleOpenDisk() {
 	}
 	defer disk.Close()
 
-	// Of two writers that start from the same revision, one wins.
-	ctx := context.Background()
-	for _, room := range []string{"first", "second"} {
-		_, err := disk.PutKey(ctx, "friday night", room, 0)
-		fmt.Println(room, err)
-	}
+	// One server at a time may use a data folder.
+	_, err = store.OpenDisk(dir, nil)
+	fmt.Println(strings.Replace(err.Error(), dir, "DIR", 1))
 	// Output:
-	// first <nil>
-	// second changed since it was read
+	// the data folder DIR is in use by another server: stop that one, or give this one a folder of its own
 }

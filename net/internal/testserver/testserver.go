@@ -22,7 +22,7 @@ type Server struct {
 
 	front   *httptest.Server
 	running atomic.Pointer[server.Server]
-	disk    *store.Disk
+	disk    store.Store
 }
 
 func check(err error) {

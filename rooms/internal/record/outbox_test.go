@@ -10,9 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog/thlogtest"
 	"github.com/tickhall/tickhall/rooms/internal/record"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/testdata/tally"
 )
 
@@ -73,7 +73,7 @@ func TestOutputWaitsUntilItIsDurable(t *testing.T) {
 func TestOutputsKeepTheirOrderThroughAFailingHook(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, h := paying(t)
-		for _, fail := range []func() error{func() error { return store.ErrFenced }, func() error { panic("in the hook") }} {
+		for _, fail := range []func() error{func() error { return storage.ErrFenced }, func() error { panic("in the hook") }} {
 			h.failWith(fail)
 			r.pace(60)
 		}

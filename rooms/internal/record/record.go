@@ -12,13 +12,13 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // Config is what all of a node's recorders share.
 type Config struct {
-	Store store.Store
+	Store storage.Store
 	// Logger may be nil, for slog.Default.
 	Logger *slog.Logger
 	// Build names this binary in the logs.

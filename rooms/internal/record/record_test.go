@@ -15,9 +15,9 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/playback"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog/thlogtest"
 	"github.com/tickhall/tickhall/rooms/internal/record"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim/games/arena"
 	"github.com/tickhall/tickhall/testdata/tally"
 )
@@ -164,7 +164,7 @@ func TestFencedWriterLearnsIt(t *testing.T) {
 	for !r.Fenced() {
 		<-r.Wake()
 	}
-	if err := r.Finish(t.Context(), ""); !errors.Is(err, store.ErrFenced) || r.verify(v1).Last != 9 {
+	if err := r.Finish(t.Context(), ""); !errors.Is(err, storage.ErrFenced) || r.verify(v1).Last != 9 {
 		t.Fatalf("finishing a lost log: %v", err)
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/playback"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // ErrUnfit means that this build cannot resume the log, however often it
@@ -40,7 +40,7 @@ type Resumed struct {
 	Ended bool
 
 	cfg     Config
-	log     store.Log
+	log     storage.Log
 	last    entity.Tick // in the log
 	closed  bool        // the log has its end record
 	tail    *tail
@@ -51,8 +51,8 @@ type Resumed struct {
 
 // Resume claims a room's log, and replays it from its last keyframe. It moves
 // the match to its game's newest rules if it can. It changes nothing in the
-// log. The error is ErrUnfit or the store's: store.ErrNotFound and
-// store.ErrFinished mean that there is nothing to resume.
+// log. The error is ErrUnfit or the store's: storage.ErrNotFound and
+// storage.ErrFinished mean that there is nothing to resume.
 func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []engine.Rules) (*Resumed, error) {
 	log, err := cfg.Store.Claim(ctx, room, epoch)
 	if err != nil {
@@ -64,7 +64,7 @@ func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []
 			err = fmt.Errorf("%w: %w", ErrUnfit, err)
 		}
 	}
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, storage.ErrNotFound) {
 		_ = log.Finish(ctx) // so that what there is of it can be pruned
 	}
 	if err != nil {

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/internal/thlog/thlogtest"
 	"github.com/tickhall/tickhall/rooms/internal/record"
-	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/testdata/tally"
 )
 
@@ -38,7 +38,7 @@ func TestResumeGivesTheRoomBack(t *testing.T) {
 	if s := r.verify(v1); s.Ticks != 661 || len(s.Headers) != 1 {
 		t.Fatalf("the log: %+v", s)
 	}
-	if _, err := r.load(v1); !errors.Is(err, store.ErrFinished) {
+	if _, err := r.load(v1); !errors.Is(err, storage.ErrFinished) {
 		t.Fatalf("resuming a finished log: %v", err)
 	}
 }
@@ -142,7 +142,7 @@ func TestLogThatNeverReachedTheDisk(t *testing.T) {
 	r.play(3)
 	r.crash()
 	must(t, os.Truncate(r.file(), 0))
-	if _, err := r.load(v1); !errors.Is(err, store.ErrNotFound) || !r.finished() {
+	if _, err := r.load(v1); !errors.Is(err, storage.ErrNotFound) || !r.finished() {
 		t.Fatalf("resuming an empty log: %v", err)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/playback"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog/thlogtest"
 	"github.com/tickhall/tickhall/rooms/internal/record"
 	"github.com/tickhall/tickhall/rooms/store"
@@ -29,7 +30,7 @@ var must = thlogtest.Must
 
 // A faulty store is a real data folder whose calls a test can hold up or fail.
 type faulty struct {
-	store.Store
+	storage.Store
 	shared       bool
 	append, sync atomic.Pointer[func(context.Context) error]
 	appends      atomic.Int64
@@ -37,13 +38,13 @@ type faulty struct {
 }
 
 type faultyLog struct {
-	store.Log
+	storage.Log
 	f *faulty
 }
 
 func (f *faulty) Shared() bool { return f.shared }
 
-func (f *faulty) Claim(ctx context.Context, room string, epoch uint64) (store.Log, error) {
+func (f *faulty) Claim(ctx context.Context, room string, epoch uint64) (storage.Log, error) {
 	log, err := f.Store.Claim(ctx, room, epoch)
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func (f *faulty) Claim(ctx context.Context, room string, epoch uint64) (store.Lo
 	return faultyLog{log, f}, nil
 }
 
-func (l faultyLog) Append(ctx context.Context, c store.Chunk) error {
+func (l faultyLog) Append(ctx context.Context, c storage.Chunk) error {
 	if fault := l.f.append.Load(); fault != nil {
 		if err := (*fault)(ctx); err != nil {
 			return err

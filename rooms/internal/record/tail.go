@@ -8,8 +8,8 @@ import (
 	"io"
 
 	"github.com/tickhall/tickhall/internal/playback"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 // A tail is a log from its last keyframe on.
@@ -34,7 +34,7 @@ func (r *failingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func readTail(ctx context.Context, logs store.Logs, room string) (*tail, error) {
+func readTail(ctx context.Context, logs storage.Logs, room string) (*tail, error) {
 	stream, err := logs.Tail(ctx, room)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func readTail(ctx context.Context, logs store.Logs, room string) (*tail, error) 
 		t.size = s.Offset()
 		err = t.open(header)
 	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err != nil && !errors.Is(err, storage.ErrNotFound) {
 		err = fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
 	return t, err
@@ -70,7 +70,7 @@ func readTail(ctx context.Context, logs store.Logs, room string) (*tail, error) 
 
 func (t *tail) open(header []byte) error {
 	if header == nil || !bytes.HasPrefix(t.records, header) {
-		return fmt.Errorf("%w: %w", playback.ErrEmpty, store.ErrNotFound)
+		return fmt.Errorf("%w: %w", playback.ErrEmpty, storage.ErrNotFound)
 	}
 	log := thlog.NewReader(bytes.NewReader(t.records), 0)
 	first, err := log.Next()

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
-	"github.com/tickhall/tickhall/rooms/store"
 )
 
 const (
@@ -47,7 +47,7 @@ type writer struct {
 	syncing     atomic.Bool
 
 	// log is set before anything is written. The rest is the goroutine's own.
-	log         store.Log
+	log         storage.Log
 	syncTimer   *time.Timer
 	segmentSize int64
 	segmentTick entity.Tick
@@ -84,7 +84,7 @@ func (w *writer) start() {
 }
 
 func lost(err error) bool {
-	return errors.Is(err, store.ErrFenced) || errors.Is(err, store.ErrFinished)
+	return errors.Is(err, storage.ErrFenced) || errors.Is(err, storage.ErrFinished)
 }
 
 func (w *writer) signal() { signal(w.wake) }
@@ -148,7 +148,7 @@ func (w *writer) write(b *batch) error {
 	if len(b.parts) > 0 {
 		plain = plain[:b.parts[0].at]
 	}
-	err := w.append(store.Chunk{Data: plain})
+	err := w.append(storage.Chunk{Data: plain})
 	for i := 0; i < len(b.parts) && err == nil; i++ {
 		end := len(b.records)
 		if i+1 < len(b.parts) {
@@ -173,12 +173,12 @@ func (w *writer) write(b *batch) error {
 // writePart appends a keyframe together with the records after it.
 func (w *writer) writePart(p part, records []byte) error {
 	defer releaseBuffer(p.keyframe.Buffer())
-	c := store.Chunk{Kind: store.Checkpoint, Data: takeBuffer()}
+	c := storage.Chunk{Kind: storage.Checkpoint, Data: takeBuffer()}
 	if p.keyframe.End {
-		c.Kind = store.Plain
+		c.Kind = storage.Plain
 	}
 	if p.header != nil {
-		c.Kind, c.Data = store.Segment, p.header.Append(c.Data)
+		c.Kind, c.Data = storage.Segment, p.header.Append(c.Data)
 	}
 	start := len(c.Data)
 	var err error
@@ -190,7 +190,7 @@ func (w *writer) writePart(p part, records []byte) error {
 		// A segment that ends on the keyframe that the next starts from can be
 		// verified to its last tick, and explained, on its own.
 		if p.header.Cause == thlog.CauseRoll {
-			if err := w.append(store.Chunk{Kind: store.Checkpoint, Data: c.Data[start:]}); err != nil {
+			if err := w.append(storage.Chunk{Kind: storage.Checkpoint, Data: c.Data[start:]}); err != nil {
 				return err
 			}
 		}
@@ -201,7 +201,7 @@ func (w *writer) writePart(p part, records []byte) error {
 	return w.append(c)
 }
 
-func (w *writer) append(c store.Chunk) error {
+func (w *writer) append(c storage.Chunk) error {
 	if len(c.Data) == 0 {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (w *writer) markDelivered() error {
 		return nil
 	}
 	w.marked = mark
-	return w.append(store.Chunk{Data: thlog.AppendDelivered(nil, mark)})
+	return w.append(storage.Chunk{Data: thlog.AppendDelivered(nil, mark)})
 }
 
 // close runs once everything is written.

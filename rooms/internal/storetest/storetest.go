@@ -1,4 +1,4 @@
-// Package storetest is the contract that every store.Store must pass.
+// Package storetest is the contract that every storage.Store must pass.
 package storetest
 
 import (
@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickhall/tickhall/rooms/store"
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // A Backend makes an empty folder or cluster for one test, and returns a
 // function that opens it as a new node. The tests close what they open, and
 // open a second node beside the first only if the store is shared.
-type Backend func(t *testing.T) (open func() store.Store)
+type Backend func(t *testing.T) (open func() storage.Store)
 
 // Run runs the whole contract.
 func Run(t *testing.T, backend Backend) {
@@ -42,8 +42,8 @@ func Run(t *testing.T, backend Backend) {
 
 type rig struct {
 	*testing.T
-	store.Store
-	open func() store.Store
+	storage.Store
+	open func() storage.Store
 }
 
 func (r *rig) restart() {
@@ -52,7 +52,7 @@ func (r *rig) restart() {
 }
 
 // rival is another node if there can be one, and otherwise the same.
-func (r *rig) rival() store.Store {
+func (r *rig) rival() storage.Store {
 	if !r.Shared() {
 		return r.Store
 	}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/cmd/cli"
+	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/net/server"
 	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/rooms/store"
@@ -65,11 +66,11 @@ type slowStore struct {
 }
 
 type slowLog struct {
-	store.Log
+	storage.Log
 	delay time.Duration
 }
 
-func (s slowStore) Claim(ctx context.Context, room string, epoch uint64) (store.Log, error) {
+func (s slowStore) Claim(ctx context.Context, room string, epoch uint64) (storage.Log, error) {
 	l, err := s.Store.Claim(ctx, room, epoch)
 	if err != nil {
 		return nil, err
@@ -77,7 +78,7 @@ func (s slowStore) Claim(ctx context.Context, room string, epoch uint64) (store.
 	return slowLog{l, s.delay}, nil
 }
 
-func (l slowLog) Append(ctx context.Context, c store.Chunk) error {
+func (l slowLog) Append(ctx context.Context, c storage.Chunk) error {
 	time.Sleep(l.delay)
 	return l.Log.Append(ctx, c)
 }

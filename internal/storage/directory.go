@@ -1,4 +1,4 @@
-package store
+package storage
 
 import (
 	"context"
@@ -26,6 +26,11 @@ type Directory interface {
 	// so that its rooms may be taken over. In doubt it is false. It answers
 	// from memory, at once.
 	Gone(node string) bool
+	// CutOff reports whether this node cannot renew its lease and hears none of
+	// its peers, so that they may be taking its rooms over. It is false while
+	// NATS elects a leader and the peers are still heard, and always on a disk.
+	// It answers from memory, at once.
+	CutOff() bool
 
 	// Room reads an entry, or gives ErrNotFound.
 	Room(ctx context.Context, id string) (Room, error)
