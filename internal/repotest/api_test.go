@@ -16,67 +16,153 @@ import (
 	"github.com/tickhall/tickhall/sim"
 )
 
-var update = flag.Bool("update", false, "record additions to the public API in testdata/api")
+var record = flag.Bool("record", false, "for a release: write what its manual shows into testdata/api")
 
-// keep compares an API with its record. Promises gives what users may rely on in either text.
-// A promise that is gone always fails; any other change fails until it is recorded with -update.
-func keep(t *testing.T, name, now string, promises func(text string) []string) {
-	t.Helper()
-	path := filepath.Join(root, "testdata/api", name)
-	recorded, kept := read(t, path), promises(now)
-	if len(kept) < 50 {
-		t.Fatalf("only %d promises were found in:\n%s", len(kept), now)
+// An api maps each name, spelled as a changelog would spell it, to its declaration.
+type api map[string]string
+
+func (a api) add(name, declaration string) {
+	if earlier, overloaded := a[name]; overloaded {
+		declaration = earlier + " | " + declaration
 	}
-	for _, p := range promises(recorded) {
-		if !slices.Contains(kept, p) {
-			t.Errorf("removed or changed: %s", p)
+	a[name] = declaration
+}
+
+// parseAPI reads lines that hold a name, a tab and a declaration.
+func parseAPI(text string) api {
+	a := api{}
+	for line := range strings.Lines(text) {
+		name, declaration, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		a.add(name, declaration)
+	}
+	return a
+}
+
+// breaks lists the released names that are gone or changed without a word in the changelog's part
+// for the next release. A changed name may stand anywhere in it, as a wider signature needs no step.
+func breaks(released, now api, changelog string) (found []string) {
+	_, next, _ := strings.Cut(changelog, "\n## Unreleased\n")
+	next, _, _ = strings.Cut(next, "\n## ")
+	_, steps, _ := strings.Cut(next, "\n### Upgrading\n")
+	steps, _, _ = strings.Cut(steps, "\n### ")
+	for name, was := range released {
+		switch is, exists := now[name]; {
+		case !exists && !strings.Contains(steps, "`"+name+"`"):
+			found = append(found, "`"+name+"` is gone, and has no step under Upgrading in CHANGELOG.md")
+		case exists && is != was && !strings.Contains(next, "`"+name+"`"):
+			found = append(found, "`"+name+"` changed, and CHANGELOG.md does not name it\n\twas: "+was+"\n\t is: "+is)
 		}
 	}
-	switch {
-	case t.Failed() || recorded == now:
-	case *update:
-		if err := os.WriteFile(path, []byte(now), 0o644); err != nil {
+	slices.Sort(found)
+	return found
+}
+
+// manualCode gives the code that users are shown: in the pages, the tutorial and a new game.
+func manualCode(t *testing.T) string {
+	t.Helper()
+	var code []string
+	for _, name := range sourceFiles(t) {
+		switch {
+		case name == "README.md" || name == "net/web/README.md" || filepath.Dir(name) == "docs" && filepath.Ext(name) == ".md":
+			code = append(code, fenced.FindAllString(read(t, root, name), -1)...)
+			code = append(code, codeSpan.FindAllString(prose(t, filepath.Join(root, name)), -1)...)
+		case filepath.Dir(name) == guides["README.md"] || filepath.Dir(name) == guides["docs/tutorial.md"]:
+			code = append(code, read(t, root, name))
+		}
+	}
+	return strings.Join(code, "\n")
+}
+
+// shownIn keeps the names whose last part occurs in the code.
+func shownIn(code string, all api) api {
+	words, shown := regexp.MustCompile(`[\w$]+`).FindAllString(code, -1), api{}
+	for name, declaration := range all {
+		if slices.Contains(words, name[strings.LastIndex(name, ".")+1:]) {
+			shown[name] = declaration
+		}
+	}
+	return shown
+}
+
+// keep holds today's API to the release's record.
+func keep(t *testing.T, file string, now api, shown func(code string, all api) api) {
+	t.Helper()
+	path := filepath.Join(root, "testdata/api", file)
+	if *record {
+		var lines []string
+		for name, declaration := range shown(manualCode(t), now) {
+			lines = append(lines, name+"\t"+declaration+"\n")
+		}
+		slices.Sort(lines)
+		if err := os.WriteFile(path, []byte(strings.Join(lines, "")), 0o644); err != nil {
 			t.Fatal(err)
 		}
-	default:
-		t.Errorf("%s is out of date. What is added is kept for good; if it should be, run: go test ./internal/repotest -run API -update", path)
+	}
+	released := parseAPI(read(t, path))
+	if len(released) < 50 {
+		t.Fatalf("%s holds only %d names", path, len(released))
+	}
+	for _, b := range breaks(released, now, read(t, root, "CHANGELOG.md")) {
+		t.Error(b)
 	}
 }
 
-func lines(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
-}
+func TestGoAPI(t *testing.T) { keep(t, "go.txt", goAPI(t), shownIn) }
 
-func sorted(list []string) string {
-	slices.Sort(list)
-	return strings.Join(slices.Compact(list), "\n") + "\n"
+func TestClientAPI(t *testing.T) {
+	web := filepath.Join(root, "net/web")
+	if _, err := os.Stat(filepath.Join(web, "node_modules")); err != nil {
+		t.Skip("needs Node, and npm ci in net/web")
+	}
+	keep(t, "client.txt", parseAPI(run(t, web, "node", "api.mjs")), shownIn)
 }
-
-func TestGoAPI(t *testing.T) { keep(t, "go.txt", sorted(goAPI(t)), lines) }
 
 func TestCommandLineAPI(t *testing.T) {
-	help := func(command []string) string {
+	help := func(command ...string) string {
 		var out bytes.Buffer
 		app := cli.App{Name: "tickhall", Games: []*sim.Game{sim.NewGame("game", 1)}}
-		if status := cli.Run(t.Context(), app, append(slices.Clone(command), "--help"), &out, &out); status != 0 {
+		if status := cli.Run(t.Context(), app, append(command, "--help"), &out, &out); status != 0 {
 			t.Fatalf("%v --help: %s", command, &out)
 		}
-		return "$ " + strings.Join(append([]string{"tickhall"}, command...), " ") + "\n" + out.String() + "\n"
+		return out.String()
 	}
-	t.Setenv("COLUMNS", "110")
-	text := help(nil)
-	_, list, _ := strings.Cut(text, "\nCommands:\n")
+	t.Setenv("COLUMNS", "400")
+	flags := regexp.MustCompile(`(?m)^ +((?:-\w, )?--(?:\[no-\])?([\w-]+)\S*).*?(\$TICKHALL_\w+)?(?:\)\.)?$`)
+	now := api{}
+	_, list, _ := strings.Cut(help(), "\nCommands:\n")
 	for _, m := range regexp.MustCompile(`(?m)^  ([a-z]+(?: [a-z]+)?)  `).FindAllStringSubmatch(list, -1) {
-		text += help(strings.Fields(m[1]))
-	}
-	promise := regexp.MustCompile(`(?m)^Usage: .*|^ +(?:-\w, )?--\S+|\$TICKHALL_\w+`)
-	keep(t, "help.txt", text, func(text string) (promises []string) {
-		for page := range strings.SplitSeq(text, "$ tickhall") {
-			command, _, _ := strings.Cut(page, "\n")
-			for _, p := range promise.FindAllString(page, -1) {
-				promises = append(promises, "tickhall"+command+": "+strings.TrimSuffix(strings.TrimSpace(p), " [flags]"))
-			}
+		page := help(strings.Fields(m[1])...)
+		usage, _, _ := strings.Cut(page, "\n")
+		now.add("tickhall "+m[1], strings.TrimSuffix(usage, " [flags]"))
+		for _, f := range flags.FindAllStringSubmatch(page, -1) {
+			now.add(m[1]+" --"+f[2], strings.TrimSpace(f[1]+" "+f[3]))
 		}
-		return promises
-	})
+	}
+	// The help is itself part of the manual, so all of it counts as shown.
+	keep(t, "help.txt", now, func(_ string, all api) api { return all })
+}
+
+func TestTheAPICheckWantsAnUpgradeStepForEachBreak(t *testing.T) {
+	released := shownIn("`sim.Spawn` and `w.Tick()`", api{"sim.Spawn": "func()", "sim.World.Tick": "func() int", "sim.Hidden": "var"})
+	removed, changed := api{"sim.World.Tick": "func() int"}, api{"sim.Spawn": "func(int)", "sim.World.Tick": "func() int"}
+	const next = "# Changelog\n\n## Unreleased\n"
+	for name, c := range map[string]struct {
+		now       api
+		changelog string
+		want      string
+	}{
+		"an addition, and a name that was never shown": {api{"sim.Spawn": "func()", "sim.World.Tick": "func() int", "sim.New": "var"}, next, ""},
+		"a removal":                          {removed, next, "`sim.Spawn` is gone"},
+		"a removal with its step":            {removed, next + "\n### Upgrading\n- Replace `sim.Spawn`.\n", ""},
+		"a removal that is only mentioned":   {removed, next + "- `sim.Spawn`\n\n### Upgrading\n", "`sim.Spawn` is gone"},
+		"a step for a longer name":           {removed, next + "\n### Upgrading\n- `sim.SpawnAll`\n", "`sim.Spawn` is gone"},
+		"a step that is an older release's":  {removed, next + "\n## 0.2\n\n### Upgrading\n- `sim.Spawn`\n", "`sim.Spawn` is gone"},
+		"a change":                           {changed, next, "`sim.Spawn` changed"},
+		"a change that the changelog covers": {changed, next + "- `sim.Spawn` takes a count.\n", ""},
+	} {
+		got := strings.Join(breaks(released, c.now, c.changelog), "\n")
+		if (got == "") != (c.want == "") || !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
 }

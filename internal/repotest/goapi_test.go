@@ -11,10 +11,11 @@ import (
 	"golang.org/x/tools/go/packages"
 )
 
-// goAPI gives a line for each exported name, field and method, such that a line changes only when
+// goAPI describes each exported name, field and method, such that a description changes only when
 // a program that uses it could break.
-func goAPI(t *testing.T) (api []string) {
+func goAPI(t *testing.T) api {
 	t.Helper()
+	all := api{}
 	pkgs, err := packages.Load(&packages.Config{Dir: root, Mode: packages.NeedName | packages.NeedTypes}, "./...")
 	if err != nil || packages.PrintErrors(pkgs) > 0 {
 		t.Fatalf("the packages do not load: %v", err)
@@ -23,25 +24,24 @@ func goAPI(t *testing.T) (api []string) {
 		if pkg.Name == "main" || strings.Contains(pkg.PkgPath, "/internal") {
 			continue
 		}
-		d := describer{t: t, pkg: pkg.Types}
+		d := describer{t: t, pkg: pkg.Types, all: all}
 		for _, name := range pkg.Types.Scope().Names() {
 			if obj := pkg.Types.Scope().Lookup(name); obj.Exported() {
 				d.object(obj)
 			}
 		}
-		api = append(api, d.lines...)
 	}
-	return api
+	return all
 }
 
 type describer struct {
-	t     *testing.T
-	pkg   *types.Package
-	lines []string
+	t   *testing.T
+	pkg *types.Package
+	all api
 }
 
-func (d *describer) add(format string, args ...any) {
-	d.lines = append(d.lines, strings.TrimPrefix(d.pkg.Path(), module)+": "+fmt.Sprintf(format, args...))
+func (d *describer) add(name, format string, args ...any) {
+	d.all.add(d.pkg.Name()+"."+name, strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
 func (d *describer) name(t types.Type) string {
@@ -92,22 +92,23 @@ func (d *describer) typeParams(list *types.TypeParamList) string {
 func (d *describer) object(obj types.Object) {
 	switch obj := obj.(type) {
 	case *types.Const:
-		d.add("const %s %s = %s", obj.Name(), d.name(obj.Type()), obj.Val().ExactString())
+		d.add(obj.Name(), "const %s = %s", d.name(obj.Type()), obj.Val().ExactString())
 	case *types.Var:
-		d.add("var %s %s", obj.Name(), d.name(obj.Type()))
+		d.add(obj.Name(), "var %s", d.name(obj.Type()))
 	case *types.Func:
-		d.add("func %s%s", obj.Name(), d.signature(obj.Signature()))
+		d.add(obj.Name(), "func%s", d.signature(obj.Signature()))
 	case *types.TypeName:
 		named, isNamed := types.Unalias(obj.Type()).(*types.Named)
 		if obj.IsAlias() && (!isNamed || !strings.Contains(named.Obj().Pkg().Path(), "/internal")) {
-			d.add("type %s = %s", obj.Name(), d.name(types.Unalias(obj.Type())))
+			d.add(obj.Name(), "type = %s", d.name(types.Unalias(obj.Type())))
 		} else {
-			d.named(obj.Name()+d.typeParams(named.TypeParams()), named)
+			d.named(obj.Name(), named)
 		}
 	}
 }
 
 func (d *describer) named(name string, t *types.Named) {
+	head := "type" + d.typeParams(t.TypeParams())
 	switch u := t.Underlying().(type) {
 	case *types.Interface:
 		// Users may implement it, so one more method is a break too.
@@ -115,26 +116,23 @@ func (d *describer) named(name string, t *types.Named) {
 		for m := range u.Methods() {
 			methods = append(methods, m.Name()+d.signature(m.Signature()))
 		}
-		d.add("type %s interface { %s }", name, strings.Join(methods, "; "))
+		d.add(name, "%s interface { %s }", head, strings.Join(methods, "; "))
 		return
 	case *types.Struct:
-		d.add("type %s struct", name)
-		if types.Comparable(t) {
-			d.add("type %s is comparable", name)
-		}
+		d.add(name, "%s struct", head)
 		for i := range u.NumFields() {
 			if f := u.Field(i); f.Exported() {
-				d.add("%s", strings.TrimSpace(fmt.Sprintf("field %s.%s %s %s", name, f.Name(), d.name(f.Type()), u.Tag(i))))
+				d.add(name+"."+f.Name(), "field %s %s", d.name(f.Type()), u.Tag(i))
 			}
 		}
 	default:
-		d.add("type %s %s", name, d.name(u))
+		d.add(name, "%s %s", head, d.name(u))
 	}
 	for receiver, of := range map[string]types.Type{"": t, "*": types.NewPointer(t)} {
 		for m := range types.NewMethodSet(of).Methods() {
 			byValue := types.NewMethodSet(t).Lookup(m.Obj().Pkg(), m.Obj().Name()) != nil
 			if m.Obj().Exported() && byValue == (receiver == "") {
-				d.add("method (%s%s) %s%s", receiver, name, m.Obj().Name(), d.signature(m.Type().(*types.Signature)))
+				d.add(name+"."+m.Obj().Name(), "method (%s%s) %s", receiver, name, d.signature(m.Type().(*types.Signature)))
 			}
 		}
 	}
