@@ -2,13 +2,12 @@
 // It does no I/O and knows nothing of rooms or sockets.
 //
 // An entity is a struct that embeds [Base]. Its fields may be bool, sized integers, [ID], [Tick],
-// [Motion], the types of package fixed, strings, arrays and structs of these. Every field is hashed
-// and saved. A field is sent to clients only if it has a sync tag:
+// [Motion], the types of package fixed, strings, and arrays, structs, [List] and [Map] of these.
+// Every field is hashed and saved. A field is sent to clients only if it has a sync tag:
 //
-//	Motion entity.Motion `sync:"motion,threshold=0.5"`
-//	Purse  uint32        `sync:"purse,audience=owner"`
-//	Items  [8]uint16     `sync:"items,count=Held"`
-//	Held   uint8
+//	Motion entity.Motion                  `sync:"motion,threshold=0.5"`
+//	Purse  uint32                         `sync:"purse,audience=owner"`
+//	Items  entity.List[uint16, [8]uint16] `sync:"items"`
 //
 // The tag's first part is the field's name on the wire and in keyframes. Options follow:
 //
@@ -16,13 +15,13 @@
 //	             a Vec, 0.01 rad for an Angle, and 0 for a Num
 //	precision=X  the step of the value on the wire, as 1/n (0.01, 1/16), or in radians for an
 //	             Angle; by default it follows from the threshold, or is a millionth if that is 0
-//	audience=A   everyone (the default), team or owner
+//	audience=A   everyone (the default), team or owner, for the field and all within it
 //	max=N        a string's length in characters (default 64); a longer one is cut at the end of the step
 //	count=Field  makes an array a list, whose length is that unsigned field of the same struct
 //
 // Commands, events, options and join parameters use the same tag, but all their exported fields
 // are sent, tagged or not. There, min=X and max=X declare a number's range, and client marks an
-// option that a client may set.
+// option that a client may set. An entity can hold such a struct, and does not check its ranges.
 package entity
 
 // ID names an entity within its room. IDs rise and are never reused. The zero ID is none.

@@ -21,6 +21,8 @@ type match struct {
 	nextPlayer entity.PlayerID
 	hash       uint64
 	hashed     []byte
+	// pristine is a copy of options that hold slices or maps, which game code never gets.
+	pristine any
 	// failure ends the match.
 	failure error
 	// keepOutbox carries what an upgrade hook emitted into the next step.
@@ -57,6 +59,9 @@ func (r *rules) newMatch(setup engine.Setup) (*match, error) {
 		space:       space{cell: cell, grid: collide.NewGrid(cell)},
 		outbox:      outbox{spare: make([][]any, len(r.events))},
 	}}
+	if r.options.layout.Refers {
+		m.pristine, _, _ = r.loadOptions(setup.Config.Options) // the same bytes have just loaded
+	}
 	for _, c := range r.commands {
 		m.commands = append(m.commands, c.new())
 	}

@@ -26,6 +26,7 @@ type preset struct {
 
 // RegisterOptions declares the struct T as the room's options, with its defaults. Operators may set
 // any of them, and clients those tagged client. Clients are told all but those tagged "-".
+// T may hold slices and maps, which game code may read and must not change.
 // A log records its options, so changing a default needs no new rules version.
 func RegisterOptions[T any](g *Game, defaults T) {
 	if g.options.presets != nil {
@@ -66,12 +67,21 @@ func hasOptions[T any](g *Game, caller string) bool {
 }
 
 // Options returns the room's options. T is the type given to [RegisterOptions].
+// Its slices and maps are the room's own: a change to one ends the room within a second.
 func Options[T any](w *World) T {
 	o, ok := w.options.(*T)
 	if !ok {
 		panic(unregistered[T]("RegisterOptions"))
 	}
 	return *o
+}
+
+// checkOptions catches game code that has changed a slice or a map of the options. No keyframe would hold the
+// change, so the room would go another way after a restart.
+func (m *match) checkOptions() {
+	if m.pristine != nil && m.tick%Second == 0 && !reflect.DeepEqual(m.options, m.pristine) {
+		panic("sim: a slice or a map in the options was changed: work on a copy, and keep what must last in an entity")
+	}
 }
 
 func (r *rules) Configure(presetName string, operator, client map[string]any) (engine.Config, error) {
@@ -119,6 +129,8 @@ func (r *rules) loadOptions(encoded json.RawMessage) (options any, room Room, er
 	if err = r.options.layout.AssignJSON(schema.MemOf(options), encoded, schema.FromLog); err != nil {
 		return nil, room, err
 	}
+	// What the log does not name is still shared with the defaults, and so with other rooms.
+	r.options.layout.Renew(schema.MemOf(options))
 	if r.options.room != nil {
 		if room, err = r.options.room(options); err != nil {
 			return nil, room, err

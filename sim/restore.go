@@ -16,6 +16,7 @@ import (
 //
 // By the time Game.OnUpgrade runs, types and fields have been loaded by name. An integer has become
 // any integer that holds it, or a fixed.Num; other fields that changed their kind, and new ones, are zero.
+// A list or a map whose bound is lower keeps its first items.
 type Old struct {
 	// Version is the rules version that saved it.
 	Version int
@@ -176,7 +177,13 @@ func loadTable(table *engine.Table, l *schema.Layout, lenient bool, memOf func(r
 		m := memOf(n)
 		n++
 		for i, was := range table.Columns {
-			if c, ok := cells[was.Path]; ok && !convert(c, m, was.Kind, row[i]) && !lenient {
+			c, ok := cells[was.Path]
+			if held := uint64(row[i].Raw); c.Most > 0 && held > uint64(c.Most) {
+				if !lenient {
+					return fmt.Errorf("%s.%s was %d, and the most is %d: keep what matters in Game.OnUpgrade", table.Type, c.Path, held, c.Most)
+				}
+				c.SetRaw(m, c.Most)
+			} else if ok && !convert(c, m, was.Kind, row[i]) && !lenient {
 				return fmt.Errorf("%s.%s was %s, and its value does not fit in %s: convert it in Game.OnUpgrade", table.Type, c.Path, was.Kind, c.Kind)
 			}
 		}

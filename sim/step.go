@@ -60,6 +60,7 @@ func (m *match) step(inputs []engine.Input) {
 		m.phase = engine.Over
 		m.standStill()
 	}
+	m.checkOptions()
 	m.remember()
 	m.conclude()
 }

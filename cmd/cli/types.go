@@ -65,16 +65,16 @@ func typeScript(g *schema.Game) string {
 			if t.Held {
 				w.WriteString("\n/** Held input: send it when it changes. */")
 			}
-			w.declare(name, base, t.Fields)
+			w.declare(name, base, t.Fields, asMap)
 			entries += fmt.Sprintf("    %s: %s;\n", property(t.Name), name)
 		}
 		fmt.Fprintf(&index, "  %s: {\n%s  };\n", group.key, entries)
 	}
 	if len(g.Options) > 0 {
-		w.declare(w.name(game+"Options", ""), "", g.Options)
+		w.declare(w.name(game+"Options", ""), "", g.Options, asObject)
 	}
 	if len(g.Params) > 0 {
-		w.declare(w.name(game+"Params", ""), "", g.Params)
+		w.declare(w.name(game+"Params", ""), "", g.Params, asObject)
 	}
 	fmt.Fprintf(w, "\n/** Use it as in client.joinOrCreate<%s>(...). */\nexport interface %[1]s {\n%s}\n", game, index.String())
 	return w.String()
@@ -100,26 +100,34 @@ func (w *typeWriter) name(from, suffix string) string {
 	return name
 }
 
-func (w *typeWriter) declare(name, base string, fields []schema.Field) {
+// A mapForm says how a map reaches TypeScript.
+type mapForm bool
+
+const (
+	asMap    mapForm = false // in entities, events and commands
+	asObject mapForm = true  // in options and join parameters, which are plain data
+)
+
+func (w *typeWriter) declare(name, base string, fields []schema.Field, form mapForm) {
 	if base == "" && len(fields) == 0 {
 		fmt.Fprintf(w, "\nexport type %s = { [key: string]: never };\n", name)
 		return
 	}
-	fmt.Fprintf(w, "\nexport interface %s {\n%s%s}\n", name, base, members(fields, "  "))
+	fmt.Fprintf(w, "\nexport interface %s {\n%s%s}\n", name, base, members(fields, "  ", form))
 }
 
-func members(fields []schema.Field, indent string) (text string) {
+func members(fields []schema.Field, indent string, form mapForm) (text string) {
 	for i := range fields {
 		f := &fields[i]
 		if notes := notesOn(f); len(notes) > 0 {
 			text += indent + "/** " + strings.Join(notes, " ") + " */\n"
 		}
-		text += indent + property(f.Name) + ": " + typeOf(f, indent) + ";\n"
+		text += indent + property(f.Name) + ": " + typeOf(f, indent, form) + ";\n"
 	}
 	return text
 }
 
-func typeOf(f *schema.Field, indent string) string {
+func typeOf(f *schema.Field, indent string, form mapForm) string {
 	const vec = "{ x: number; y: number }"
 	switch f.Kind {
 	case schema.Bool:
@@ -133,9 +141,17 @@ func typeOf(f *schema.Field, indent string) string {
 	case schema.Motion:
 		return "{ pos: " + vec + "; vel: " + vec + " }"
 	case schema.Array:
-		return typeOf(f.Elem, indent) + "[]"
+		if !f.Map {
+			return typeOf(f.Elem, indent, form) + "[]"
+		}
+		value := typeOf(&f.Elem.Fields[1], indent, form)
+		if form == asObject {
+			return "{ [key: string]: " + value + " }"
+		}
+		// A game's entity may be named Map, which would hide the built-in type.
+		return "globalThis.Map<" + typeOf(&f.Elem.Fields[0], indent, form) + ", " + value + ">"
 	case schema.Struct:
-		return "{\n" + members(f.Fields, indent+"  ") + indent + "}"
+		return "{\n" + members(f.Fields, indent+"  ", form) + indent + "}"
 	}
 	return "number"
 }
@@ -151,6 +167,8 @@ func notesOn(f *schema.Field) (notes []string) {
 		notes = []string{"An entity's ID, or 0 for none in view."}
 	case f.Kind == schema.String:
 		notes = []string{fmt.Sprintf("At most %d characters.", f.Len)}
+	case f.Map:
+		notes = slices.Concat([]string{fmt.Sprintf("At most %d entries.", f.Len)}, notesOn(&f.Elem.Fields[1]))
 	case f.List:
 		notes = slices.Concat([]string{fmt.Sprintf("At most %d items.", f.Len)}, notesOn(f.Elem))
 	case f.Kind == schema.Array:

@@ -132,11 +132,11 @@ func (m *Mirror) ReadEvent(ev Event, dst any) bool {
 // Options decodes the room's public options into the struct that dst points to. The other fields become zero.
 func (m *Mirror) Options(dst any) error {
 	pointer := reflect.TypeOf(dst)
+	layout, err := layoutBehind(pointer, schema.AsOptions)
+	if err != nil {
+		return err
+	}
 	if m.decoded == nil || reflect.TypeOf(m.decoded) != pointer {
-		layout, err := layoutBehind(pointer, schema.AsOptions)
-		if err != nil {
-			return err
-		}
 		fresh := reflect.New(layout.Go).Interface()
 		if err := layout.AssignJSON(schema.MemOf(fresh), m.options, schema.FromLog); err != nil {
 			return fmt.Errorf("the room's options: %w", err)
@@ -144,6 +144,7 @@ func (m *Mirror) Options(dst any) error {
 		m.decoded = fresh
 	}
 	reflect.ValueOf(dst).Elem().Set(reflect.ValueOf(m.decoded).Elem())
+	layout.Renew(schema.MemOf(dst))
 	return nil
 }
 

@@ -19,8 +19,13 @@ func (h digest) int(v int64) digest { return h.word(uint32(v)).word(uint32(v >> 
 func (s *shape) digest(base entity.Base, level schema.Audience, v values) uint32 {
 	h := digest(0x811c9dc5).int(int64(base.ID)).word(uint32(s.index)).word(uint32(base.Player)).word(uint32(base.Team))
 	for i := range s.leaves {
-		switch l := &s.leaves[i]; {
-		case l.Audience > level:
+		l, v := &s.leaves[i], v
+		if l.Audience > level {
+			// Within a field that the client gets, a leaf that it does not get stays zero.
+			v = s.zero
+		}
+		switch {
+		case s.fields[l.Field].audience > level:
 		case l.Kind == schema.String:
 			text := v.texts[l.at]
 			h = h.word(uint32(len(text)))

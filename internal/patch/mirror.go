@@ -156,13 +156,13 @@ func (m *Mirror) Checksum() wire.Checksum {
 	return c
 }
 
-// Leaves gives the wire values by leaf path, without those above an audience: a bool, a string, an int64, a uint64,
+// Leaves gives the wire values by leaf path, without the top-level fields above an audience: a bool, a string, an int64, a uint64,
 // or an []int64 for a vec (x, y) or a motion (x, y, vx, vy, and the tick of x and y, which is 0 at rest).
 func (v Value) Leaves(level schema.Audience) map[string]any {
 	out := map[string]any{}
 	for i := range v.shape.leaves {
 		switch l := &v.shape.leaves[i]; {
-		case l.Audience > level:
+		case v.shape.fields[l.Field].audience > level:
 		case l.Kind == schema.String:
 			out[l.Path] = v.texts[l.at]
 		case l.Kind == schema.Bool || l.Kind == schema.Uint64:

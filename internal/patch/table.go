@@ -74,8 +74,8 @@ func (l *leaf) same(a, b values) bool {
 // A field is one bit of a change's mask.
 type field struct {
 	leaves   []leaf
-	audience schema.Audience
-	nested   bool // an array or a struct, which is sent leaf by leaf
+	audience schema.Audience // some of the leaves may have a narrower one
+	nested   bool            // an array or a struct, which is sent leaf by leaf
 }
 
 // A shape is an entity or event type, laid out for coding.
@@ -115,7 +115,7 @@ func newShape(t *schema.Type, index int, leaves []schema.Leaf) *shape {
 		cells += l.width
 
 		f, kind := &s.fields[l.Field], t.Fields[l.Field].Kind
-		*f = field{s.leaves[i-len(f.leaves) : i+1], l.Audience, kind == schema.Array || kind == schema.Struct}
+		*f = field{s.leaves[i-len(f.leaves) : i+1], t.Fields[l.Field].Audience, kind == schema.Array || kind == schema.Struct}
 		for right := l.Audience; right <= schema.Owner; right++ {
 			s.levels[right] = max(s.levels[right], l.Audience)
 		}

@@ -128,6 +128,7 @@ func TestVectors(t *testing.T) {
 		{"views-2e32", true, 1<<32 - 30, 0},
 		{"spectator-2e16", true, 1<<16 - 30, 1},
 		{"all-2e31", false, 1<<31 - 30, 2},
+		{"lists-and-maps", false, 0, 0},
 	} {
 		if *record {
 			recordVector(t, c.name, c.views, c.first, c.watcher)

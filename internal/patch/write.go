@@ -41,6 +41,8 @@ func (d *delta) jumped(l *leaf) bool {
 
 func (d *delta) differs(l *leaf) bool {
 	switch {
+	case l.Audience > d.level:
+		return false
 	case !d.whole:
 		return !l.same(d.was, d.now)
 	case l.Kind == schema.Motion:

@@ -15,23 +15,25 @@ import (
 
 type Beast struct {
 	entity.Base
-	Motion entity.Motion    `sync:"motion"`
-	Facing fixed.Angle      `sync:"facing"`
-	Dial   fixed.Angle      `sync:"dial,threshold=0,precision=0.9"`
-	Mood   fixed.Num        `sync:"mood,threshold=0.5"`
-	Exact  fixed.Num        `sync:"exact"`
-	Den    fixed.Vec        `sync:"den,threshold=2,precision=0.1"`
-	Name   string           `sync:"name"`
-	Prey   entity.ID        `sync:"prey"`
-	Awake  bool             `sync:"awake"`
-	Plan   string           `sync:"plan,audience=team"`
-	Rally  entity.Motion    `sync:"rally,audience=team,threshold=1"`
-	Sizes  Sizes            `sync:"sizes"`
-	Wakes  sim.Tick         `sync:"wakes"`
-	Items  [3]Item          `sync:"items,count=Held"`
-	Cubs   [2]entity.Motion `sync:"cubs,threshold=0"`
-	Secret string           `sync:"secret,audience=owner"`
-	Grudge entity.ID        `sync:"grudge,audience=owner"`
+	Motion entity.Motion                                         `sync:"motion"`
+	Facing fixed.Angle                                           `sync:"facing"`
+	Dial   fixed.Angle                                           `sync:"dial,threshold=0,precision=0.9"`
+	Mood   fixed.Num                                             `sync:"mood,threshold=0.5"`
+	Exact  fixed.Num                                             `sync:"exact"`
+	Den    fixed.Vec                                             `sync:"den,threshold=2,precision=0.1"`
+	Name   string                                                `sync:"name"`
+	Prey   entity.ID                                             `sync:"prey"`
+	Awake  bool                                                  `sync:"awake"`
+	Plan   string                                                `sync:"plan,audience=team"`
+	Rally  entity.Motion                                         `sync:"rally,audience=team,threshold=1"`
+	Sizes  Sizes                                                 `sync:"sizes"`
+	Wakes  sim.Tick                                              `sync:"wakes"`
+	Items  [3]Item                                               `sync:"items,count=Held"`
+	Cubs   [2]entity.Motion                                      `sync:"cubs,threshold=0"`
+	Secret string                                                `sync:"secret,audience=owner"`
+	Grudge entity.ID                                             `sync:"grudge,audience=owner"`
+	Pouch  entity.List[Charm, [3]Charm]                          `sync:"pouch"`
+	Debts  entity.Map[int8, Charm, [2]entity.Entry[int8, Charm]] `sync:"debts,audience=team"`
 
 	Held      uint8
 	Unsent    string
@@ -54,6 +56,13 @@ type Item struct {
 	Label string    `sync:"label"`
 	From  entity.ID `sync:"from"`
 	Wear  fixed.Num `sync:"wear,threshold=0.25"`
+}
+
+// A Charm shows more of itself to each narrower audience.
+type Charm struct {
+	Look  string        `sync:"look"`
+	Orbit entity.Motion `sync:"orbit,audience=team"`
+	Curse string        `sync:"curse,audience=owner"`
 }
 
 type Spark struct {
@@ -212,6 +221,13 @@ func (b *Beast) misbehave(w *sim.World) {
 		if r.OneIn(3) {
 			w.Remove(b.ID)
 		}
+	case 30, 31, 32:
+		charm := Charm{mark(w), entity.Motion{Pos: fixed.V(int(n>>8%9), 1)}, mark(w)}
+		b.Pouch.Insert(int(n%uint64(b.Pouch.Len()+1)), charm)
+		b.Debts.Set(int8(n%4)-2, charm)
+	case 33, 34:
+		b.Pouch.Remove(int(n % 3))
+		b.Debts.Delete(int8(n%4) - 2)
 	}
 }
 

@@ -12,14 +12,17 @@ import (
 type Layout struct {
 	Type
 	Go reflect.Type
-	// Sent lists what goes on the wire, in the order of Type.Leaves.
+	// Sent lists what goes on the wire, in the order of Type.Leaves. Options go by name, and have none.
 	Sent []Leaf
 	// Cells lists everything that an entity holds, sent or not, starting with id, player and team.
 	Cells []Cell
+	// Refers is set for options that hold a Go slice or map, which a copy of the struct shares.
+	Refers bool
 
-	size  uintptr
-	runs  []run
-	texts []text
+	collections bool
+	size        uintptr
+	runs        []run
+	texts       []text
 }
 
 type text struct {
@@ -55,6 +58,9 @@ func Of(t reflect.Type, role Role) (*Layout, error) {
 	var err error
 	if l.Fields, err = p.fields(t, place{where: t.Name(), sent: true, top: true}, tag{}); err != nil {
 		return nil, err
+	}
+	if role == AsOptions {
+		return l, nil
 	}
 	if l.Sent, err = l.Leaves(); err != nil {
 		return nil, err

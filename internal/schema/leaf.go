@@ -45,8 +45,8 @@ func (t *Type) Leaves() ([]Leaf, error) {
 	var f flattener
 	for i := range t.Fields {
 		top := &t.Fields[i]
-		f.index, f.audience = i, top.Audience
-		if err := f.add(top, top.Name, 0, nil); err != nil {
+		f.index = i
+		if err := f.add(top, top.Name, 0, Everyone, nil); err != nil {
 			return nil, fmt.Errorf("%s.%s: %w", t.Name, top.Name, err)
 		}
 	}
@@ -54,24 +54,23 @@ func (t *Type) Leaves() ([]Leaf, error) {
 }
 
 type flattener struct {
-	leaves   []Leaf
-	index    int
-	audience Audience
+	leaves []Leaf
+	index  int
 }
 
-func (fl *flattener) add(f *Field, path string, parent uintptr, guards []guard) error {
+func (fl *flattener) add(f *Field, path string, parent uintptr, audience Audience, guards []guard) error {
 	if len(fl.leaves) >= MaxLeaves {
 		return fmt.Errorf("more than %d values in one type: use several entities", MaxLeaves)
 	}
-	at := parent + f.offset
-	leaf := Leaf{Path: path, Audience: fl.audience, Field: fl.index, guards: guards}
+	at, audience := parent+f.offset, max(audience, f.Audience)
+	leaf := Leaf{Path: path, Audience: audience, Field: fl.index, guards: guards}
 	switch f.Kind {
 	case Struct:
 		if len(f.Fields) == 0 {
 			return errors.New("a struct without fields")
 		}
 		for i := range f.Fields {
-			if err := fl.add(&f.Fields[i], path+"."+f.Fields[i].Name, at, guards); err != nil {
+			if err := fl.add(&f.Fields[i], path+"."+f.Fields[i].Name, at, audience, guards); err != nil {
 				return err
 			}
 		}
@@ -89,7 +88,7 @@ func (fl *flattener) add(f *Field, path string, parent uintptr, guards []guard) 
 			if f.List {
 				inner = append(slices.Clip(guards), guard{count, int64(i)})
 			}
-			if err := fl.add(f.Elem, path+"["+strconv.Itoa(i)+"]", at+uintptr(i)*f.stride, inner); err != nil {
+			if err := fl.add(f.Elem, path+"["+strconv.Itoa(i)+"]", at+uintptr(i)*f.stride, audience, inner); err != nil {
 				return err
 			}
 		}

@@ -16,6 +16,11 @@ type Mem struct{ p unsafe.Pointer }
 // MemOf gives the memory of the struct that pointer points to.
 func MemOf(pointer any) Mem { return Mem{reflect.ValueOf(pointer).UnsafePointer()} }
 
+// value gives the t that lies at an offset, settable even if its field is unexported.
+func (m Mem) value(offset uintptr, t reflect.Type) reflect.Value {
+	return reflect.NewAt(t, unsafe.Add(m.p, offset)).Elem()
+}
+
 // Prefetch asks the processor for the struct.
 func (l *Layout) Prefetch(m Mem) { prefetch.Bytes(m.p, l.size) }
 
@@ -31,6 +36,8 @@ type Cell struct {
 	// Path names the cell, as in "motion.pos.x".
 	Path string
 	Kind Kind
+	// Most is the bound of an entity.List or Map whose length the cell holds. Otherwise it is 0.
+	Most int64
 
 	offset uintptr
 }

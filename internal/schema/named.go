@@ -30,6 +30,9 @@ func (f *Field) export(m Mem, parent uintptr) any {
 	vec := func(i int) any {
 		return map[string]any{"x": Num.Value(cell.component(i).Raw(m)), "y": Num.Value(cell.component(i + 1).Raw(m))}
 	}
+	if f.collection != nil {
+		return f.exportCollection(m, parent)
+	}
 	switch f.Kind {
 	case Struct:
 		out := map[string]any{}
@@ -133,6 +136,11 @@ func assignFields(fields []Field, m Mem, at uintptr, values map[string]any, from
 }
 
 func (f *Field) assign(m Mem, parent uintptr, value any, from Source) error {
+	if f.Map {
+		return f.assignMap(m, parent, value, from)
+	} else if f.collection != nil {
+		return f.assignList(m, parent, value, from)
+	}
 	at, cell := parent+f.offset, f.cell(parent)
 	switch f.Kind {
 	case Struct, Vec:

@@ -36,6 +36,9 @@ func kindOf(t reflect.Type) (Kind, error) {
 	if k, ok := namedKinds[t]; ok {
 		return k, nil
 	}
+	if list, _ := bounded(t); list != nil {
+		return Array, nil
+	}
 	if t.PkgPath() == "time" {
 		return 0, fmt.Errorf("%s is wall-clock time, which a replay does not have: use sim.Tick", t)
 	}
@@ -49,9 +52,9 @@ func kindOf(t reflect.Type) (Kind, error) {
 	case reflect.Int, reflect.Uint, reflect.Uintptr:
 		fix = "differs in size from one CPU to another: use int32, uint32 or another sized integer"
 	case reflect.Slice:
-		fix = "has no bound: use an array, with count=Field in its tag for a list"
+		fix = "has no bound: use an array, or an entity.List"
 	case reflect.Map:
-		fix = "has no order: use an array, or one entity for each item"
+		fix = "has no order: use an entity.Map, or one entity for each item"
 	case reflect.Pointer, reflect.Interface:
 		fix = "points outside the struct: use entity.ID"
 	}
@@ -72,6 +75,10 @@ type place struct {
 	offset uintptr // from the start of the outermost struct
 	sent   bool
 	top    bool
+	// borrowed is set within a struct that may also serve as a command or as options, and carry their tags.
+	borrowed bool
+	inList   bool           // within an entity.List or Map
+	within   []reflect.Type // the Go slices and maps around the place
 }
 
 func (p *parser) base(t reflect.Type) error {
@@ -101,7 +108,8 @@ func (p *parser) fields(t reflect.Type, at place, outer tag) ([]Field, error) {
 		if sf.Name == "_" || p.role == AsEntity && sf.Type == baseType && at.offset+sf.Offset == 0 {
 			continue
 		}
-		in := place{where: at.where + "." + sf.Name, path: at.path, offset: at.offset + sf.Offset, sent: at.sent, top: at.top}
+		in := at
+		in.where, in.offset, in.borrowed = at.where+"."+sf.Name, at.offset+sf.Offset, p.role == AsEntity && t != p.layout.Go
 		tg, err := parseTag(sf.Tag.Lookup("sync"))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", in.where, err)
@@ -113,8 +121,7 @@ func (p *parser) fields(t reflect.Type, at place, outer tag) ([]Field, error) {
 				return nil, err
 			}
 			for _, f := range promoted {
-				f.offset += sf.Offset
-				f.count = f.count.at(sf.Offset)
+				f.move(sf.Offset)
 				fields = append(fields, f)
 			}
 			continue
@@ -149,9 +156,9 @@ func (p *parser) member(parent reflect.Type, sf reflect.StructField, at place, t
 	switch {
 	case p.paths[at.path]:
 		return fail(fmt.Errorf("the name %q is taken, by another field or by entity.Base: choose another", name))
-	case tg.audience != Everyone && (!at.top || p.role != AsEntity):
-		return fail(errors.New("audience goes on the top-level fields of an entity only"))
-	case tg.client && (!at.top || p.role != AsOptions || tg.skip):
+	case tg.audience != Everyone && p.role != AsEntity:
+		return fail(errors.New("audience goes on the fields of an entity only"))
+	case tg.client && !at.borrowed && (!at.top || p.role != AsOptions || tg.skip):
 		return fail(errors.New("client goes on top-level, public options only"))
 	case p.role == AsOptions && !sf.IsExported():
 		return fail(errors.New(`a log would not record an unexported option: export it, with the tag sync:"-" to hide it from clients`))
@@ -167,13 +174,14 @@ func (p *parser) member(parent reflect.Type, sf reflect.StructField, at place, t
 	if (f.Kind.Whole() || f.Kind == String) && (tg.threshold != outer.threshold || tg.precision != outer.precision) {
 		return fail(fmt.Errorf("a %s is always exact: drop threshold and precision, or use fixed.Num", f.Kind))
 	}
-	f.Name, f.Audience, f.Client, f.offset = name, tg.audience, tg.client, sf.Offset
+	f.Name, f.Audience, f.Client = name, tg.audience, tg.client && !at.borrowed
+	f.move(sf.Offset)
 	if tg.skip {
 		f.Audience = Owner
 	}
 	if tg.count != "" {
 		count, ok := parent.FieldByName(tg.count)
-		if !ok || len(count.Index) > 1 || f.Kind != Array {
+		if !ok || len(count.Index) > 1 || sf.Type.Kind() != reflect.Array {
 			return fail(fmt.Errorf("count=%s must be on an array, and name a field of the same struct", tg.count))
 		}
 		kind, err := kindOf(count.Type)
@@ -187,6 +195,10 @@ func (p *parser) member(parent reflect.Type, sf reflect.StructField, at place, t
 
 func (p *parser) value(t reflect.Type, at place, tg tag) (f Field, err error) {
 	fail := func(err error) (Field, error) { return Field{}, fmt.Errorf("%s: %w", at.where, err) }
+	if p.role == AsOptions && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map) {
+		p.layout.collections = true
+		return p.native(t, at, tg)
+	}
 	if f.Kind, err = kindOf(t); err != nil {
 		return fail(err)
 	}
@@ -203,27 +215,37 @@ func (p *parser) value(t reflect.Type, at place, tg tag) (f Field, err error) {
 		}
 		return f, err
 	case Array:
-		f.Len, f.stride = t.Len(), t.Elem().Size()
-		for i := range f.Len {
-			in := at
-			in.path, in.offset = at.path+"["+strconv.Itoa(i)+"]", at.offset+uintptr(i)*f.stride
-			elem, err := p.value(t.Elem(), in, tg)
-			if err != nil {
-				return f, err
-			}
-			f.Elem = &elem
+		if list, isMap := bounded(t); list != nil {
+			p.layout.collections = true
+			return p.bounded(list, isMap, at, tg)
 		}
-		return f, nil
+		f.Len, f.stride = t.Len(), t.Elem().Size()
+		err := p.elements(&f, t.Elem(), at, tg)
+		return f, err
 	case Motion:
 		if p.role != AsEntity {
 			return fail(errors.New("only an entity can hold a Motion: use fixed.Vec"))
 		}
 	}
-	if err := tg.describe(&f, p.role); err != nil {
+	if err := tg.describe(&f, p.role, at.borrowed); err != nil {
 		return fail(err)
 	}
 	p.addCells(&f, at, t.Size())
 	return f, nil
+}
+
+// elements reads each element, of type t, of the array f.
+func (p *parser) elements(f *Field, t reflect.Type, at place, tg tag) error {
+	for i := range f.Len {
+		in := at
+		in.path, in.offset = at.path+"["+strconv.Itoa(i)+"]", at.offset+uintptr(i)*f.stride
+		elem, err := p.element(f, t, in, tg)
+		if err != nil {
+			return err
+		}
+		f.Elem = &elem
+	}
+	return nil
 }
 
 func (p *parser) addCells(f *Field, at place, size uintptr) {

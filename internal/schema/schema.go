@@ -51,7 +51,7 @@ type Field struct {
 	Scale int64 `json:"scale,omitempty"`
 	// Threshold is a distance for a vec or a motion, and in radians for an angle.
 	Threshold fixed.Num `json:"threshold,omitzero"`
-	// Audience is set on top-level fields only.
+	// Audience holds for all within the field, where another may narrow it.
 	Audience Audience   `json:"audience,omitempty"`
 	Min      *fixed.Num `json:"min,omitempty"`
 	Max      *fixed.Num `json:"max,omitempty"`
@@ -60,14 +60,20 @@ type Field struct {
 	// Len is an array's length, or the most characters in a string.
 	Len int `json:"len,omitempty"`
 	// List marks an array whose first leaf is a count. Elements past the count read as zero.
-	List   bool    `json:"list,omitempty"`
+	List bool `json:"list,omitempty"`
+	// Map marks a list whose elements are structs of a key and a value, in the order of their keys.
+	Map    bool    `json:"map,omitempty"`
 	Elem   *Field  `json:"elem,omitempty"`
 	Fields []Field `json:"fields,omitempty"`
 
 	// The place in a Go struct, relative to the parent. Zero in a schema that came over the wire.
 	offset, stride uintptr
 	count          Cell
+	collection     *collection
 }
+
+// move shifts the field's place within its parent.
+func (f *Field) move(by uintptr) { f.offset, f.count = f.offset+by, f.count.at(by) }
 
 // Kind is the type of a field.
 type Kind uint8

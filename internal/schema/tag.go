@@ -65,7 +65,8 @@ func parseTag(text string, present bool) (tag, error) {
 }
 
 // describe fills in what the tag says of a field that is neither an array nor a struct.
-func (t tag) describe(f *Field, role Role) error {
+// In a struct that an entity has borrowed, a range is passed over, and the default threshold yields to a coarse precision.
+func (t tag) describe(f *Field, role Role, borrowed bool) error {
 	if f.Kind == String {
 		f.Len = defaultChars
 		if t.max != nil {
@@ -74,7 +75,7 @@ func (t tag) describe(f *Field, role Role) error {
 		if f.Len < 1 || t.min != nil {
 			return errors.New("a string takes max=N, of at least 1, and no min")
 		}
-	} else if t.min != nil || t.max != nil {
+	} else if (t.min != nil || t.max != nil) && !borrowed {
 		if role == AsEntity || f.Kind == Bool || f.Kind == Angle || f.Kind == Ref {
 			return errors.New("min and max bound the numbers of commands, options and join parameters only")
 		}
@@ -90,6 +91,8 @@ func (t tag) describe(f *Field, role Role) error {
 		f.Threshold = defaultThreshold(f.Kind)
 		if t.threshold != nil {
 			f.Threshold = *t.threshold
+		} else if borrowed && t.scale(f, role) != nil {
+			f.Threshold = fixed.Num{}
 		}
 	}
 	if f.Threshold.Sign() < 0 {

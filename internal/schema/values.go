@@ -47,6 +47,7 @@ func (l *Layout) ReadValues(r *pack.Reader, m Mem) error {
 			return fmt.Errorf("%s: %w", leaf.Path, err)
 		}
 	}
+	l.Renew(m)
 	return nil
 }
 

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import { decode } from "@msgpack/msgpack";
 import { Client, type Entity, type Schema, type SchemaField } from "../src/client/index.js";
-import type { Course, Layout, Node, Value } from "../src/client/layout.js";
+import { type Course, Layout, type Node, type Value } from "../src/client/layout.js";
 import { Mirror } from "../src/client/mirror.js";
 import { Reader } from "../src/client/msgpack.js";
 import type { Update } from "../src/client/update.js";
@@ -81,7 +81,8 @@ function expected(field: Omit<SchemaField, "name">, path: string, all: Leaves, t
       return Object.fromEntries((field.fields ?? []).map((f) => [f.name, expected(f, `${path}.${f.name}`, all, tick)]));
     case "array": {
       const length = (field.list ? (all[`${path}.length`] ?? 0) : field.len) as number;
-      return Array.from({ length }, (_, i) => expected(field.elem as SchemaField, `${path}[${i}]`, all, tick));
+      const items = Array.from({ length }, (_, i) => expected(field.elem as SchemaField, `${path}[${i}]`, all, tick));
+      return field.map ? new Map((items as Leaves[]).map(({ key, value }) => [key, value])) : items;
     }
     case "motion":
       return { pos: { x: at(x, vx), y: at(y, vy) }, vel: { x: vx / 2 / scale, y: vy / 2 / scale } };
@@ -104,6 +105,9 @@ function expected(field: Omit<SchemaField, "name">, path: string, all: Leaves, t
 function assertClose(actual: unknown, wanted: unknown, path: string): void {
   if (typeof wanted === "number" && typeof actual === "number") {
     assert.ok(Math.abs(actual - wanted) < 1e-7, `${path}: ${actual} is not ${wanted}`);
+  } else if (wanted instanceof Map) {
+    assert.ok(actual instanceof Map, path);
+    assertClose([...actual], [...wanted], path);
   } else if (typeof wanted === "object") {
     assert.deepEqual(Object.keys(actual as object).sort(), Object.keys(wanted as object).sort(), path);
     for (const [key, value] of Object.entries(wanted as object))
@@ -201,6 +205,24 @@ for (const { name, schema, player, steps } of vectors) {
     assert.equal(errors.mock.callCount(), 0);
   });
 }
+
+test("a command takes a Map for a map, and nothing else", () => {
+  const entry: SchemaField[] = [
+    { name: "key", kind: "string", len: 255 },
+    { name: "value", kind: "uint8" },
+  ];
+  const buy: SchemaField = {
+    name: "buy",
+    kind: "array",
+    list: true,
+    map: true,
+    len: 2,
+    elem: { kind: "struct", fields: entry },
+  };
+  const layout = new Layout({ name: "order", fields: [buy] }, 0, 60);
+  assert.deepEqual(layout.quantise({ buy: new Map([["mine", 3]]) }), [1, "mine", 3, "", 0]);
+  assert.throws(() => layout.quantise({ buy: { mine: 3 } }), /order.buy must be a Map of at most 2/);
+});
 
 test("a damaged message is applied whole or not at all, and never hangs the mirror", () => {
   const random = seeded(7);

@@ -27,6 +27,11 @@ export interface Node {
   readonly children: readonly Node[];
 }
 
+interface Entry {
+  readonly key: unknown;
+  readonly value: unknown;
+}
+
 const COUNT: Shape = { kind: "uint32" };
 const TURN = 2 * Math.PI;
 
@@ -106,10 +111,12 @@ export class Layout {
       }
       case "struct":
         return this.assign({}, values, tick, node.children);
-      case "array":
-        return node.children
+      case "array": {
+        const items = node.children
           .slice(0, node.shape.list ? (value as number) : undefined)
           .map((child) => this.read(child, values, tick));
+        return node.shape.map ? new Map((items as Entry[]).map((entry) => [entry.key, entry.value])) : items;
+      }
       default:
         return value;
     }
@@ -160,15 +167,16 @@ function writeFields(fields: readonly Node[], source: unknown, values: Value[], 
 }
 
 function write(node: Node, source: unknown, values: Value[], path: string): void {
-  const { kind, list } = node.shape;
+  const { kind, list, map } = node.shape;
   if (kind === "struct") {
     writeFields(node.children, source, values, path);
   } else if (kind === "array") {
-    if (!Array.isArray(source) || source.length > node.children.length) {
-      throw invalid(path, `must be an array of at most ${node.children.length}`);
+    const items = map ? source instanceof Map && Array.from(source, ([key, value]): Entry => ({ key, value })) : source;
+    if (!Array.isArray(items) || items.length > node.children.length) {
+      throw invalid(path, `must be ${map ? "a Map" : "an array"} of at most ${node.children.length}`);
     }
-    if (list) values[node.first] = source.length;
-    for (const [i, item] of source.entries()) write(node.children[i] as Node, item, values, `${path}[${i}]`);
+    if (list) values[node.first] = items.length;
+    for (const [i, item] of items.entries()) write(node.children[i] as Node, item, values, `${path}[${i}]`);
   } else {
     values[node.first] = quantiseLeaf(node, source, path);
   }

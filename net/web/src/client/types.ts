@@ -96,6 +96,8 @@ export interface SchemaField {
   len?: number;
   /** An array whose length varies. */
   list?: boolean;
+  /** A list whose elements are structs of `key` and `value`. Entities, events and commands hold it as a `Map`. */
+  map?: boolean;
   elem?: Omit<SchemaField, "name">;
   fields?: SchemaField[];
 }

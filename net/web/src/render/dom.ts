@@ -39,10 +39,11 @@ export function refresh(element: Element, data: unknown, children: () => Child[]
   fill(element, ...children());
 }
 
-/** JSON that shows bigints, and numbers to `digits` decimals if given. */
+/** JSON that shows bigints and maps, and numbers to `digits` decimals if given. */
 export function toJson(value: unknown, digits?: number): string {
   return JSON.stringify(value, (_, item: unknown) => {
     if (typeof item === "bigint") return item.toString();
+    if (item instanceof Map) return Object.fromEntries(item);
     return typeof item === "number" && digits !== undefined ? Number(item.toFixed(digits)) : item;
   });
 }
