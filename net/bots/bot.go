@@ -23,6 +23,8 @@ const (
 	askEvery = 500 * time.Millisecond
 	// maxQueued bounds the commands that wait for a low input rate. Past it the oldest is dropped.
 	maxQueued = 8
+	// repeatAfter is a tick, less a ticker's jitter. The client would merge a held command that was repeated sooner.
+	repeatAfter = time.Second / time.Duration(entity.Second) * 3 / 4
 )
 
 // A bot is one client. One goroutine runs it; only link and sent are shared, with its connections.
@@ -42,6 +44,7 @@ type bot struct {
 
 	queue     []command
 	held      command
+	heldAt    time.Time
 	owed      float64 // messages that should have been sent by now
 	unacked   []stamp
 	lastPatch time.Time // zero outside play
@@ -106,6 +109,9 @@ func (b *bot) arrive(ctx context.Context) (*client.Client, error) {
 		return nil, err
 	}
 	p := b.party
+	if other, taken := p.accounts.LoadOrStore(c.Account(), b.number); taken {
+		return c, fmt.Errorf("its account is also that of bot %d, and an account holds one seat in a room: give each bot a token with its own subject", other)
+	}
 	p.once.Do(func() {
 		if p.room != "" {
 			return
@@ -291,7 +297,7 @@ func (b *bot) transmit(c command) {
 		b.unacked = append(b.unacked, stamp{seq, at})
 	}
 	if c.kind.Held {
-		b.held = c
+		b.held, b.heldAt = c, at
 	}
 }
 
@@ -305,7 +311,7 @@ func (b *bot) pace(passed time.Duration) {
 		case len(b.queue) > 0:
 			b.transmit(b.queue[0])
 			b.queue = slices.Delete(b.queue, 0, 1)
-		case b.held.kind != nil:
+		case b.held.kind != nil && time.Since(b.heldAt) >= repeatAfter:
 			b.transmit(b.held)
 		default:
 			_ = b.link.Load().Write(wire.AppendPing(nil, 0))

@@ -37,11 +37,11 @@ type Config struct {
 	Seed uint64
 	// Name is followed by each bot's number, from 1. It defaults to "Bot".
 	Name string
-	// JWT, if set, gives the token with which a bot logs in. It is called for each connection, from many goroutines.
+	// JWT, if set, gives the token with which a bot logs in, to an account of its own. It is called for each connection, from many goroutines.
 	JWT func(bot int) (string, error)
 
-	// InputRate makes each bot send exactly so many messages a second, by repeating its last held command and by
-	// delaying what is too much. With 0, bots send on change.
+	// InputRate makes each bot send exactly so many messages a second, by repeating its last held command once a
+	// tick at most, by pinging, and by delaying what is too much. With 0, bots send on change.
 	InputRate float64
 	// Lag is added to each round trip, half on each way. Jitter varies that by up to so much, up or down.
 	Lag, Jitter time.Duration
@@ -94,8 +94,9 @@ type party struct {
 	room string
 	err  error // of making the room
 
-	arrived sync.WaitGroup
-	whole   chan struct{} // closed once each has a seat or has failed
+	accounts sync.Map // gives the number of the bot that has each
+	arrived  sync.WaitGroup
+	whole    chan struct{} // closed once each has a seat or has failed
 }
 
 // Run plays until the time is up or the context ends, and then has the bots leave their seats. The error says that

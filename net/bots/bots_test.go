@@ -153,6 +153,25 @@ func TestFailuresAreNamed(t *testing.T) {
 	}
 }
 
+func TestBotsThatShareAnAccountAreToldSo(t *testing.T) {
+	s := serve(t, arena.Game())
+	guest, err := client.Dial(t.Context(), client.Config{URLs: []string{s.URL}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer guest.Close()
+	dial := spying(func(m wire.Message, msg []byte) []byte {
+		if r, _ := m.ReadRequest(); m.Op == wire.OpRequest && r.Method == wire.MethodHello {
+			msg, _ = wire.AppendRequest(nil, r.ID, r.Method, wire.Hello{Protocol: wire.Version, Name: "Twin", Token: guest.Token()})
+		}
+		return msg
+	})
+	r := play(t, s, bots.Config{Game: arena.Game(), Players: 2, Dial: dial}, func(r bots.Report) bool { return r.Joined+r.Errors >= 2 })
+	if r.Joined != 1 || r.Err() == nil || !strings.Contains(r.Err().Error(), "its own subject") {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestBotsEndWithTheirRoom(t *testing.T) {
 	s := serve(t, arena.Game())
 	var once sync.Once

@@ -13,9 +13,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickhall/tickhall/internal/wire"
@@ -29,7 +29,7 @@ type Config struct {
 	// Name is a guest's nickname, and Token is [Client.Token] from an earlier visit, to be the same guest again.
 	Name, Token string
 	// JWT comes from a studio's own back end. If NewJWT is set it is asked instead, for every connection, so that a
-	// seat can outlast a token.
+	// seat can outlast a token. While the client is reconnecting, an error from it only fails that attempt.
 	JWT    string
 	NewJWT func(context.Context) (string, error)
 	// Admin is the server's admin token, which lets a client watch any room and see all of it.
@@ -51,6 +51,9 @@ type Client struct {
 	cancel context.CancelCauseFunc
 	tasks  sync.WaitGroup
 
+	handshake atomic.Int64 // how long the last connection took to open and be greeted, as a time.Duration
+	tooBig    atomic.Int64 // the size of a message for which a link was closed, or 0
+
 	subscribing sync.Mutex // keeps an unsubscription from overtaking the next subscription
 
 	mu       sync.Mutex
@@ -70,17 +73,14 @@ type place interface {
 }
 
 type welcome struct {
-	Account string `json:"account"`
-	Name    string `json:"name"`
-	Token   string `json:"token"`
-	Games   []Game `json:"games"`
+	Account string      `json:"account"`
+	Name    string      `json:"name"`
+	Token   string      `json:"token"`
+	Games   []Game      `json:"games"`
+	Limits  wire.Limits `json:"limits"`
 }
 
-const (
-	attemptTimeout = 10 * time.Second
-	maxBackoff     = 500 * time.Millisecond
-	maxRedirects   = 12
-)
+const attemptTimeout = 10 * time.Second
 
 // Dial connects to the first of the addresses that answers, and logs in. The context bounds only this call.
 func Dial(ctx context.Context, cfg Config) (*Client, error) {
@@ -95,7 +95,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	var errs []error
 	for _, url := range cfg.URLs {
-		l, err := c.connect(ctx, url)
+		l, err := c.connect(ctx, url, attemptTimeout)
 		if err == nil {
 			c.adopt(l, false)
 			return c, nil
@@ -152,19 +152,22 @@ func (c *Client) Token() string { return c.self().Token }
 // Games lists what the server runs.
 func (c *Client) Games() []Game { return c.self().Games }
 
-// connect opens a link and says hello.
-func (c *Client) connect(ctx context.Context, url string) (_ *link, err error) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
+// connect opens a link and says hello. The timeout begins once there is a JWT.
+func (c *Client) connect(ctx context.Context, url string, timeout time.Duration) (_ *link, err error) {
 	hello := wire.Hello{
 		Protocol: wire.Version, Name: c.cfg.Name, Token: cmp.Or(c.Token(), c.cfg.Token),
 		JWT: c.cfg.JWT, Admin: c.cfg.Admin, Rules: c.cfg.Rules,
 	}
 	if c.cfg.NewJWT != nil {
+		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
 		if hello.JWT, err = c.cfg.NewJWT(ctx); err != nil {
-			return nil, fmt.Errorf("getting a JWT: %w", err)
+			return nil, fmt.Errorf("%w: %w", errNoJWT, err)
 		}
 	}
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	conn, err := c.cfg.Dial(ctx, url)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to %s: check that a server runs, and that this is its address for players: %w", url, err)
@@ -178,6 +181,8 @@ func (c *Client) connect(ctx context.Context, url string) (_ *link, err error) {
 		l.cut(err)
 		return nil, fmt.Errorf("hello to %s: %w", url, err)
 	}
+	c.handshake.Store(int64(time.Since(start)))
+	l.allowance.Store(newAllowance(w.Limits, int(c.tooBig.Load())))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.welcome = w
@@ -241,127 +246,4 @@ func (c *Client) call(ctx context.Context, method string, params, result any) er
 		return err
 	}
 	return l.fetch(ctx, method, params, result)
-}
-
-// lost starts reconnecting, if l has ended and is the client's link.
-func (c *Client) lost(l *link) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.link != l || c.ctx.Err() != nil {
-		return
-	}
-	c.link, c.up = nil, make(chan struct{})
-	c.tasks.Go(func() {
-		<-l.drained
-		if err := c.reconnect(l); err != nil {
-			c.fail(err)
-		}
-	})
-}
-
-func (c *Client) reconnect(old *link) error {
-	cause := context.Cause(old.ctx)
-	if !passing(cause) || c.cfg.Retry < 0 {
-		return cause
-	}
-	room, _ := old.place.(*Room)
-	if room != nil && !old.quit.Load() {
-		_ = room.inbox.add(item{dropped: cause}, nil) // a full inbox ends the room at its next message
-	} else if old.place != nil {
-		c.exit(old.place, cause)
-	}
-
-	urls := append([]string{cmp.Or(old.movedTo, old.url)}, c.cfg.URLs...)
-	backoff := 100 * time.Millisecond // spreads out the clients of a server that has just gone
-	if closed, ok := errors.AsType[*CloseError](cause); ok && closed.Code == wire.CloseRetry {
-		backoff = 1
-	}
-	deadline := time.Now().Add(c.cfg.Retry)
-	for attempt := 0; ; attempt++ {
-		select {
-		case <-time.After(rand.N(backoff)):
-		case <-c.ctx.Done():
-			return nil
-		}
-		c.mu.Lock()
-		overtaken := c.link != nil && room == nil
-		c.mu.Unlock()
-		if overtaken {
-			return nil
-		}
-		err := c.comeBack(urls[attempt%len(urls)], room)
-		switch {
-		case err == nil || !passing(err):
-			return err
-		case errors.Is(err, ErrUnavailable):
-			deadline = time.Now().Add(c.cfg.Retry)
-		case time.Now().After(deadline):
-			return fmt.Errorf("%w, and %v of reconnecting failed: %w", ErrLinkLost, c.cfg.Retry, err)
-		}
-		backoff = min(2*backoff+20*time.Millisecond, maxBackoff)
-	}
-}
-
-// comeBack makes one attempt at a new link and, if there is a room, at a place in it.
-func (c *Client) comeBack(url string, room *Room) error {
-	l, err := c.connect(c.ctx, url)
-	if err != nil {
-		return err
-	}
-	if room != nil && room.inbox.ended() == nil {
-		ctx, cancel := context.WithTimeout(c.ctx, attemptTimeout)
-		defer cancel()
-		first := l
-		if l, err = room.resume(ctx, first); l != first {
-			first.cut(errMoved)
-		}
-		if err != nil && passing(err) {
-			l.cut(err)
-			<-l.drained
-			return err
-		} else if err != nil {
-			c.exit(room, err)
-		} else if room.inbox.ended() != nil {
-			// Leave gave up waiting while the seat was being resumed.
-			l.abandon(errMoved)
-		}
-	}
-	c.adopt(l, room != nil && room.inbox.ended() == nil)
-	return nil
-}
-
-// pursue makes a request that a cluster may send on to another node. It returns the link on which it stopped, and has
-// closed any other that it opened.
-func (c *Client) pursue(ctx context.Context, first *link, method string, params func(ticket string) any, on handler) (*link, error) {
-	l, ticket := first, ""
-	for hops := 0; ; hops++ {
-		err := l.call(ctx, method, params(ticket), on)
-		refusal, ok := errors.AsType[*Error](err)
-		if !ok || refusal.redirect == nil {
-			return l, err
-		}
-		if hops == maxRedirects {
-			return l, &Error{Code: wire.CodeUnavailable, Message: "the cluster's nodes keep sending this request to each other: try again"}
-		}
-		next, err := c.connect(ctx, refusal.redirect.URL)
-		ticket = refusal.redirect.Ticket
-		if err != nil {
-			if !passing(err) || ctx.Err() != nil {
-				return l, err
-			}
-			// A cluster goes on naming a dead node for a few seconds. A resume has a loop of its own for that.
-			if method == wire.MethodResume || hops == maxRedirects-1 {
-				return l, &Error{Code: wire.CodeUnavailable, Message: "the room's node does not answer: " + err.Error()}
-			}
-			select {
-			case <-time.After(maxBackoff):
-			case <-ctx.Done():
-			}
-			next, ticket = first, ""
-		}
-		if l != first {
-			l.cut(errMoved)
-		}
-		l = next
-	}
 }

@@ -3,6 +3,8 @@ package client
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/coder/websocket"
 
@@ -39,8 +41,10 @@ var (
 	ErrLocked        error = &Error{Code: wire.CodeLocked}
 	ErrUnavailable   error = &Error{Code: wire.CodeUnavailable}
 	ErrResumeRefused error = &Error{Code: wire.CodeResumeRefused}
-	ErrKicked        error = &Error{Code: wire.LeftKicked}
-	ErrRoomClosed    error = &Error{Code: wire.LeftClosed}
+	// ErrTooLarge is for a request or a command that is more than the server takes in one message. It was not sent.
+	ErrTooLarge   error = &Error{Code: wire.CodeTooLarge}
+	ErrKicked     error = &Error{Code: wire.LeftKicked}
+	ErrRoomClosed error = &Error{Code: wire.LeftClosed}
 )
 
 // The client's own errors.
@@ -57,6 +61,7 @@ var (
 var (
 	errMoved    = errors.New("the client has moved to another node")
 	errSilent   = errors.New("the server is silent")
+	errNoJWT    = errors.New("getting a JWT")
 	errProtocol = errors.New("the server broke the protocol")
 )
 
@@ -72,16 +77,22 @@ func (e *CloseError) Error() string {
 
 // passing reports whether trying again may help.
 func passing(err error) bool {
+	if errors.Is(err, errNoJWT) {
+		return true
+	}
 	if closed, ok := errors.AsType[*CloseError](err); ok {
 		switch websocket.StatusCode(closed.Code) {
-		case wire.CloseLeft, wire.CloseError, wire.CloseRefused, websocket.StatusProtocolError,
-			websocket.StatusUnsupportedData, websocket.StatusPolicyViolation, websocket.StatusMessageTooBig:
+		case wire.CloseLeft, wire.CloseRefused, websocket.StatusProtocolError, websocket.StatusUnsupportedData:
 			return false
+		case wire.CloseError:
+			// A hello that a stalled network made late, for one, is no fault of the client's.
+			code, _, _ := strings.Cut(closed.Reason, ":")
+			return slices.Contains([]string{wire.CodeTimeout, wire.CodeLimit, wire.CodeRateLimit, wire.CodeTooSlow}, code)
 		}
 	}
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		switch refusal.Code {
-		case wire.CodeUnavailable, wire.CodeTimeout, wire.CodeLimit, wire.CodeRateLimit, wire.CodeInternal:
+		case wire.CodeUnavailable, wire.CodeTimeout, wire.CodeLimit, wire.CodeRateLimit, wire.CodeTooSlow, wire.CodeInternal:
 			return true
 		}
 		return false

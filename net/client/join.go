@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/wire"
@@ -80,6 +81,7 @@ func resuming(token string) func(string) any {
 
 func (c *Client) enterRoom(ctx context.Context, method string, params func(ticket string) any) (*Room, error) {
 	r := &Room{client: c, inbox: newInbox()}
+	r.seat.inbox, r.seat.due = r.inbox, map[string]time.Time{}
 	if err := c.enter(ctx, r, method, params, r.seated); err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func (c *Client) enter(ctx context.Context, p place, method string, params func(
 	if err != nil {
 		return err
 	}
-	l, err := c.pursue(ctx, first, method, params, func(l *link, value pack.Raw) error {
+	l, err := c.pursue(ctx, first, time.Now(), method, params, func(l *link, value pack.Raw) error {
 		if err := on(l, value); err != nil {
 			return err
 		}

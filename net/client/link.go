@@ -13,14 +13,16 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
-// A link that is silent for so many seconds is pinged, and then given up. Counting beats, and not reading the clock,
-// keeps a stall of this process from passing for the server's.
+// A link that is silent for so many beats is pinged, and then given up: sooner in a room, which another node may be
+// running by then. Counting beats, and not reading the clock, keeps a stall of this process from passing for the server's.
 const (
-	pingAfter   = 3
-	giveUpAfter = 10
+	beatEvery = 500 * time.Millisecond
+
+	pingAfter, giveUpAfter         = 6, 20
+	roomPingAfter, roomGiveUpAfter = 2, 5
 )
 
-// A link is one connection, with a goroutine that reads it and one that beats once a second.
+// A link is one connection, with a goroutine that reads it and one that beats.
 type link struct {
 	client  *Client
 	conn    Conn
@@ -29,10 +31,13 @@ type link struct {
 	cancel  context.CancelCauseFunc
 	drained chan struct{} // closed when the reader has stopped
 
-	writing sync.Mutex
-	quiet   atomic.Int32 // beats since the last message
-	checks  atomic.Bool  // whether to ask for checksums
-	quit    atomic.Bool  // whether closing gives up the seat
+	writing   sync.Mutex
+	quiet     atomic.Int32              // beats since the last message
+	checks    atomic.Bool               // whether to ask for checksums
+	loading   atomic.Bool               // whether a snapshot is due
+	allowance atomic.Pointer[allowance] // nil until the hello is answered
+	largest   atomic.Int64              // the size of the largest message since then
+	quit      atomic.Bool               // whether closing gives up the seat
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -47,8 +52,9 @@ type link struct {
 type handler func(l *link, value pack.Raw) error
 
 type request struct {
-	on   handler
-	done chan error
+	on    handler
+	done  chan error
+	bulky bool // whether the answer may be large
 }
 
 func ignore(*link, pack.Raw) error { return nil }
@@ -78,11 +84,11 @@ func (l *link) abandon(cause error) {
 
 // beat watches for silence, asks for checksums, and closes the connection when the link ends.
 func (l *link) beat() {
-	ticker := time.NewTicker(time.Second)
+	ticker := time.NewTicker(beatEvery)
 	defer ticker.Stop()
 	check, ping := wire.AppendBare(nil, wire.OpCheck), wire.AppendPing(nil, 0)
 	var busy atomic.Bool
-	for {
+	for beats := 1; ; beats++ {
 		select {
 		case <-l.ctx.Done():
 			if l.quit.Load() || l.client.ctx.Err() != nil {
@@ -94,12 +100,12 @@ func (l *link) beat() {
 		case <-ticker.C:
 		}
 		var msg []byte
-		switch quiet := l.quiet.Add(1); {
-		case quiet > giveUpAfter:
+		switch quiet, inRoom := l.quiet.Add(1), l.checks.Load(); {
+		case quiet > giveUpAfter, inRoom && quiet >= roomGiveUpAfter && !l.downloading():
 			l.cut(errSilent)
-		case l.checks.Load():
+		case inRoom && beats%2 == 0:
 			msg = check
-		case quiet > pingAfter:
+		case quiet > pingAfter, inRoom && quiet >= roomPingAfter:
 			msg = ping
 		}
 		// A write to a full socket blocks, and this goroutine must stay free to close it.
@@ -112,11 +118,26 @@ func (l *link) beat() {
 	}
 }
 
+// downloading reports whether a large message may be on its way. On a slow link that sounds like silence.
+func (l *link) downloading() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.waiting {
+		if r.bulky {
+			return true
+		}
+	}
+	return l.loading.Load()
+}
+
 // write sends a message or loses it with the link. It leaves noticing that to the reader, which may yet get a close
 // code or a redirect.
 func (l *link) write(msg []byte) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	if size := int64(len(msg)); size > l.largest.Load() && l.allowance.Load() != nil {
+		l.largest.Store(size)
+	}
 	if l.ctx.Err() == nil {
 		_ = l.conn.Write(msg)
 	}
@@ -126,8 +147,11 @@ func (l *link) write(msg []byte) {
 func (l *link) send(method string, params any, on handler) (<-chan error, error) {
 	l.mu.Lock()
 	l.lastID++
-	r := request{on, make(chan error, 1)}
+	r := request{on, make(chan error, 1), method == wire.MethodAsset || method == wire.MethodCall}
 	msg, err := wire.AppendRequest(nil, l.lastID, method, params)
+	if a := l.allowance.Load(); err == nil && a != nil {
+		err = a.checkSize(len(msg))
+	}
 	if err == nil {
 		l.waiting[l.lastID] = r
 	}
@@ -142,6 +166,11 @@ func (l *link) send(method string, params any, on handler) (<-chan error, error)
 func (l *link) call(ctx context.Context, method string, params any, on handler) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if a := l.allowance.Load(); a != nil {
+		if err := l.sleep(ctx, a.pace.Reserve().Delay()); err != nil {
+			return err
+		}
 	}
 	done, err := l.send(method, params, on)
 	if err != nil {
@@ -160,6 +189,18 @@ func (l *link) call(ctx context.Context, method string, params any, on handler) 
 	default:
 		return context.Cause(l.ctx)
 	}
+}
+
+// sleep ends early if the link does, and with an error if the context does.
+func (l *link) sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-l.ctx.Done():
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }
 
 // fetch decodes on the caller's goroutine, so that a result that comes too late touches nothing of the caller's.

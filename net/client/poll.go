@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
@@ -42,6 +43,7 @@ func (r *Room) Poll() (err error) {
 		case it.joined != nil:
 			r.rejoin(it.joined)
 		case it.dropped != nil:
+			r.setPaused(false)
 			if r.down = true; r.OnDrop != nil {
 				r.OnDrop(it.dropped)
 			}
@@ -85,7 +87,7 @@ func (r *Room) rejoin(j *joined) {
 		r.listeners.tell(&u)
 		r.mirror = j.mirror
 	}
-	r.joined, r.history, r.repairing = j, j.Chat, true
+	r.joined, r.history, r.loaded, r.repairing = j, j.Chat, false, true
 	r.setState(j.State)
 	if r.down {
 		r.down = false
@@ -135,7 +137,10 @@ func (r *Room) apply(op wire.Op, msg []byte, at time.Time) error {
 	} else if err != nil {
 		return err
 	}
-	r.repairing, r.arrived = false, at
+	if r.loaded && respawned(u, r.joined.Player) {
+		r.seat.renew()
+	}
+	r.loaded, r.repairing, r.arrived = true, false, at
 	r.seat.seen.Store(int64(r.mirror.Tick()))
 	r.listeners.tell(u)
 	if ack := r.mirror.Ack(); r.OnPatch != nil {
@@ -144,10 +149,18 @@ func (r *Room) apply(op wire.Op, msg []byte, at time.Time) error {
 	return nil
 }
 
+// respawned reports whether the player has a new entity, or one that was teleported and so perhaps reset. Neither
+// knows which keys are down.
+func respawned(u *patch.Update, me entity.PlayerID) bool {
+	return me != 0 && (slices.ContainsFunc(u.Added, func(a patch.Addition) bool { return a.Player == me }) ||
+		slices.ContainsFunc(u.Changed, func(c patch.Change) bool { return c.Player == me && (c.Teleported || c.Old.Player != me) }))
+}
+
 // repair asks for a snapshot. If the link has gone, the resume brings one.
 func (r *Room) repair() {
 	r.repairing = true
 	r.stats.Desyncs++
+	r.joined.link.loading.Store(true)
 	r.joined.link.write(wire.AppendBare(nil, wire.OpResync))
 }
 
@@ -157,6 +170,11 @@ func (r *Room) notice(name string, value pack.Raw) (err error) {
 		var s State
 		if err = pack.Unmarshal(value, &s); err == nil {
 			r.setState(s)
+		}
+	case wire.NoticePaused:
+		var p wire.Paused
+		if err = pack.Unmarshal(value, &p); err == nil {
+			r.setPaused(p.Paused)
 		}
 	case wire.NoticeRoster:
 		return r.changeRoster(value)

@@ -69,7 +69,7 @@ func TestAnOutageHasABoundedBacklog(t *testing.T) {
 	}
 	s.send(room, "hold", Hold{true})
 	link.with(func() { link.refuse = false })
-	if c := s.untilMine(room, func(c Counter) bool { return c.Held }); c.Count != n || n != 199 || c.Faults != 0 {
+	if c := s.untilMine(room, func(c Counter) bool { return c.Held }); c.Count != n || n != 200 || c.Faults != 0 {
 		t.Errorf("sent %d, got %+v", n, c)
 	}
 }

@@ -22,7 +22,7 @@ import (
 //
 // What arrives waits until it is polled, so callbacks that are set before the first poll miss nothing. They run
 // within [Room.Poll], and may call any method but those that poll. The goroutine that polls owns the callbacks, the
-// views, State, History, Now and Stats. The other methods are safe for concurrent use.
+// views, State, Paused, History, Now and Stats. The other methods are safe for concurrent use.
 type Room struct {
 	// OnState hears of each change of phase, host, lock or roster.
 	OnState func(State)
@@ -35,6 +35,8 @@ type Room struct {
 	// OnDrop hears that the link was lost, and OnReconnect that the client is back in the room.
 	OnDrop      func(cause error)
 	OnReconnect func()
+	// OnPause hears of each change of [Room.Paused].
+	OnPause func(paused bool)
 
 	client *Client
 	inbox  *inbox
@@ -43,6 +45,8 @@ type Room struct {
 	batch     batch
 	polling   bool
 	down      bool
+	paused    bool
+	loaded    bool // the snapshot of the latest join or resume is in
 	repairing bool // waiting for a snapshot
 	joined    *joined
 	mirror    *patch.Mirror
@@ -163,6 +167,19 @@ func (r *Room) Now() entity.Tick {
 // State is the room's, as of the last poll.
 func (r *Room) State() State { return r.state }
 
+// Paused reports whether, as of the last poll, the server has stopped the match because it cannot record it or cannot
+// know that it still owns it. The link is up meanwhile, and the seat is kept.
+func (r *Room) Paused() bool { return r.paused }
+
+func (r *Room) setPaused(paused bool) {
+	if paused == r.paused {
+		return
+	}
+	if r.paused = paused; r.OnPause != nil {
+		r.OnPause(paused)
+	}
+}
+
 // History is the latest chat lines from before the client joined, or last came back.
 func (r *Room) History() []ChatLine { return r.history }
 
@@ -176,6 +193,11 @@ func (r *Room) setState(s State) {
 	}
 	if r.large = s.Players > 0; !r.large {
 		s.Players = len(s.Roster)
+	}
+	if was := r.state.Phase; was == Playing && s.Phase != Playing {
+		r.seat.release()
+	} else if was != "" && was != Playing && s.Phase == Playing {
+		r.seat.renew()
 	}
 	if r.state = s; r.OnState != nil {
 		r.OnState(s)
@@ -205,6 +227,7 @@ func (r *Room) changeRoster(value pack.Raw) error {
 
 // request is for a request that must not reach a room that the client has entered since.
 func (r *Room) request(ctx context.Context, method string, params, result any) error {
+	r.seat.flush(ctx)
 	l, err := r.client.current(ctx)
 	if err = cmp.Or(r.inbox.ended(), err); err != nil {
 		return err
@@ -235,8 +258,11 @@ func (r *Room) Lock(ctx context.Context, locked bool) error {
 	return r.request(ctx, wire.MethodLock, wire.Lock{Locked: locked}, nil)
 }
 
-// Chat says something to everyone in the room.
+// Chat says something to everyone in the room. A line that is too long for the server is refused without being sent.
 func (r *Room) Chat(ctx context.Context, text string) error {
+	if err := checkChat(r.client.self().Limits, text); err != nil {
+		return err
+	}
 	return r.request(ctx, wire.MethodChat, wire.Say{Text: text}, nil)
 }
 
@@ -270,7 +296,10 @@ func (r *Room) Asset(ctx context.Context, name string) ([]byte, error) {
 
 // Leave gives up the seat and returns the client to the lobby. If the link is down it first waits for the seat to
 // be resumed, so that the game hears of the leaving at once. Whatever the error, the client is out of the room.
-func (r *Room) Leave(ctx context.Context) error { return r.client.leave(ctx, r, r.inbox) }
+func (r *Room) Leave(ctx context.Context) error {
+	r.seat.flush(ctx)
+	return r.client.leave(ctx, r, r.inbox)
+}
 
 func (c *Client) leave(ctx context.Context, p place, in *inbox) error {
 	for in.ended() == nil {

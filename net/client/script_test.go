@@ -171,7 +171,7 @@ func TestSilenceIsADropAndUnavailableIsWaitedOut(t *testing.T) {
 		if err == nil {
 			err = room.Until(t.Context(), func() bool { return room.Stats().Reconnects == 1 })
 		}
-		if err != nil || tries[0] < 10*time.Second || tries[0] > 12*time.Second {
+		if err != nil || tries[0] < 2*time.Second || tries[0] > 2600*time.Millisecond {
 			t.Fatalf("tried at %v: %v", tries, err)
 		}
 		gaps := map[time.Duration]bool{}
