@@ -37,6 +37,10 @@ type match struct {
 	interest           interest
 }
 
+func init() {
+	engine.RevisionOf = func(world any) engine.Revision { return world.(*World).revision }
+}
+
 func (r *rules) New(setup engine.Setup) (engine.Match, error) {
 	m, err := r.newMatch(setup)
 	if err != nil {
@@ -55,6 +59,7 @@ func (r *rules) newMatch(setup engine.Setup) (*match, error) {
 	cell := fixed.Int(64)
 	m := &match{nextPlayer: 1, config: r.config(options, room), World: World{
 		rules: r, options: options, room: room, store: state.New(r.storeTypes),
+		revision:    cmp.Or(setup.Revision, engine.LatestRevision),
 		maxEntities: cmp.Or(setup.MaxEntities, engine.DefaultMaxEntities),
 		space:       space{cell: cell, grid: collide.NewGrid(cell)},
 		outbox:      outbox{spare: make([][]any, len(r.events))},
@@ -101,6 +106,7 @@ func (m *match) Phase() engine.Phase {
 
 func (m *match) Info() *engine.Info                  { return &m.rules.info }
 func (m *match) Config() engine.Config               { return m.config }
+func (m *match) Revision() engine.Revision           { return m.revision }
 func (m *match) Hash() uint64                        { return m.hash }
 func (m *match) Result() json.RawMessage             { return m.outbox.result }
 func (m *match) Players() []engine.Player            { return m.roster.players }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/state"
 )
 
@@ -16,6 +17,8 @@ type World struct {
 	rules   *rules
 	options any
 	room    Room
+	// revision is older than the latest only while a log that it recorded is replayed.
+	revision engine.Revision
 
 	tick   Tick
 	rand   Rand

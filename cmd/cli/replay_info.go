@@ -9,7 +9,6 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/playback"
-	"github.com/tickhall/tickhall/internal/thlog"
 )
 
 type replayInfoCmd struct {
@@ -78,7 +77,7 @@ func (c *replayInfoCmd) Run(ctx context.Context, e *env) error {
 func describeLog(file string, s *playback.Summary) *logDescription {
 	h := s.Headers[len(s.Headers)-1]
 	d := &logDescription{
-		File: file, Room: h.Room, Game: h.Game, Format: thlog.Version, Versions: s.Versions(), Created: h.Created,
+		File: file, Room: h.Room, Game: h.Game, Format: h.Format, Versions: s.Versions(), Created: h.Created,
 		Seed: h.Seed, Options: h.Options, FirstTick: s.First, LastTick: s.Last, Ticks: s.Ticks, Inputs: s.Inputs,
 		Keyframes: s.Keyframes, Gaps: s.Gaps, Players: append([]playback.Seat{}, s.Players...), Result: s.Result,
 		Panic: panicOf(s), Finished: s.Finished, Reason: s.Reason, Truncated: s.Torn, Bytes: s.Size,

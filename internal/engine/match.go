@@ -17,6 +17,7 @@ import (
 type Match interface {
 	Info() *Info
 	Config() Config
+	Revision() Revision
 
 	// Step runs tick Tick()+1, with the inputs in order. It keeps nothing that they point to.
 	// The error is a *Panic if game code panicked, and otherwise says that an input is one that no

@@ -110,6 +110,8 @@ type Setup struct {
 	Config Config
 	// MaxEntities bounds the entities in the room. Zero means DefaultMaxEntities.
 	MaxEntities int
+	// Revision says how steps are computed. Zero means LatestRevision.
+	Revision Revision
 	// FirstTick (a multiple of KeyframeEvery) and FirstID let a test start just below a power of two.
 	// Restore takes no notice of them, or of Seed.
 	FirstTick entity.Tick

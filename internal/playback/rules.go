@@ -12,7 +12,7 @@ import (
 	"github.com/tickhall/tickhall/internal/thlog"
 )
 
-// ErrNoRules means that a build lacks the game or the rules version of a log.
+// ErrNoRules means that a build lacks the game, the rules version or the engine revision of a log.
 var ErrNoRules = errors.New("this build lacks the rules")
 
 // Games is the rules that a build has.
@@ -43,6 +43,9 @@ func (g Games) Newest(game string) (newest engine.Rules) {
 
 // For returns the rules that recorded a segment, or says why they are not here.
 func (g Games) For(h *thlog.Header) (engine.Rules, error) {
+	if err := CheckRevision(h); err != nil {
+		return nil, err
+	}
 	var have []string
 	for _, rules := range g {
 		info := rules.Info()
@@ -52,6 +55,15 @@ func (g Games) For(h *thlog.Header) (engine.Rules, error) {
 		have = append(have, fmt.Sprintf("%s %d", info.Name, info.Version))
 	}
 	return nil, fmt.Errorf("%w of %q version %d, which recorded the log (build %q); it has %q: use the program that has that game and version", ErrNoRules, h.Game, h.Version, h.Build, have)
+}
+
+// CheckRevision refuses a segment that a later engine recorded.
+func CheckRevision(h *thlog.Header) error {
+	if h.Revision() > engine.LatestRevision {
+		return fmt.Errorf("%w of engine revision %d, which recorded the log (build %q); it has those up to %d: use a newer Tickhall",
+			ErrNoRules, h.Revision(), h.Build, engine.LatestRevision)
+	}
+	return nil
 }
 
 func sameRules(info *engine.Info, h *thlog.Header) error {

@@ -26,8 +26,9 @@ const (
 )
 
 const (
-	// Version is the format version that this package writes.
-	Version = 1
+	// Version is the format version that this package writes. It also reads version 1, whose
+	// readers know of no engine revision and would take a later one's steps for a divergence.
+	Version = 2
 	// MaxPayload is the most that one record holds.
 	MaxPayload = 1<<28 - 1
 
@@ -98,6 +99,8 @@ type Scanner struct {
 	end  int64
 	torn bool
 	err  error
+	// format is the version in the last preamble.
+	format int
 }
 
 // NewScanner reads from r, which stands at the given offset of a log: 0, or
@@ -186,8 +189,8 @@ func (s *Scanner) readVersion(rec Record) error {
 	if binary.LittleEndian.Uint32(rest[2:]) != checksum(s.buf[:len(magic)+2]) {
 		return rec.Damaged("the format version does not match its checksum")
 	}
-	if v := binary.LittleEndian.Uint16(rest); v != Version {
-		return fmt.Errorf("the log has format version %d and this build reads version %d: use a newer Tickhall", v, Version)
+	if s.format = int(binary.LittleEndian.Uint16(rest)); s.format < 1 || s.format > Version {
+		return fmt.Errorf("the log has format version %d and this build reads up to version %d: use a newer Tickhall", s.format, Version)
 	}
 	return nil
 }

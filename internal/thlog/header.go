@@ -1,6 +1,7 @@
 package thlog
 
 import (
+	"cmp"
 	"encoding/json"
 	"runtime"
 
@@ -11,6 +12,9 @@ import (
 // A Header opens a segment, and holds all that its ticks depend on besides
 // the game's code.
 type Header struct {
+	// Format is the version in the preamble that the header was read with.
+	Format int `json:"-"`
+
 	Room    string `json:"room"`
 	Game    string `json:"game"`
 	Version int    `json:"version"`
@@ -24,6 +28,8 @@ type Header struct {
 	Build    string `json:"build,omitempty"`
 	Platform string `json:"platform,omitempty"`
 	Physics  string `json:"physics,omitempty"`
+	// Engine is zero in format 1. Revision says what that means.
+	Engine engine.Revision `json:"engine,omitempty"`
 
 	Seed        uint64          `json:"seed,string"`
 	MaxEntities int             `json:"maxEntities,omitempty"`
@@ -38,7 +44,7 @@ const (
 	CauseCreate  = "create"
 	CauseRoll    = "roll"    // the last one was long
 	CauseBuild   = "build"   // another build resumed the room
-	CauseUpgrade = "upgrade" // a newer rules version did
+	CauseUpgrade = "upgrade" // a newer rules version or engine revision did
 	CauseFollow  = "follow"  // this is a live stream
 )
 
@@ -57,12 +63,18 @@ func (h *Header) Describe(m engine.Match) {
 	info := m.Info()
 	h.Game, h.Version, h.Schema, h.Assets = info.Name, info.Version, info.SchemaJSON, info.Assets
 	h.Options, h.Physics, h.Platform = m.Config().Options, info.Physics(), runtime.GOOS+"/"+runtime.GOARCH
+	h.Engine = m.Revision()
 }
+
+// Revision is the engine revision that computed the segment's steps.
+func (h *Header) Revision() engine.Revision { return cmp.Or(h.Engine, engine.Revision1) }
 
 // Setup is the reverse of NewHeader, under rules of the same or a later version.
 func (h *Header) Setup(rules engine.Rules) (engine.Setup, error) {
 	config, err := rules.LoadConfig(h.Options)
-	return engine.Setup{Seed: h.Seed, Config: config, MaxEntities: h.MaxEntities, FirstTick: h.Tick, FirstID: h.FirstID}, err
+	return engine.Setup{
+		Seed: h.Seed, Config: config, MaxEntities: h.MaxEntities, Revision: h.Revision(), FirstTick: h.Tick, FirstID: h.FirstID,
+	}, err
 }
 
 // Append appends the preamble and the header's record.

@@ -113,7 +113,7 @@ func (r *Reader) misplaced(tick entity.Tick) error {
 func (r *Reader) single() (Item, error) {
 	switch r.rec.Kind {
 	case KindHeader:
-		h := &Header{}
+		h := &Header{Format: r.format}
 		if err := errors.Join(json.Unmarshal(r.rec.Payload, h), h.check()); err != nil {
 			return nil, r.rec.Damaged("the header: " + err.Error())
 		}
@@ -151,7 +151,7 @@ func (r *Reader) single() (Item, error) {
 }
 
 func (h *Header) check() error {
-	if h.Game == "" || h.Version < 0 || h.Tick < 0 || h.Tick > maxTick || h.FirstID > maxTick || h.MaxEntities < 0 {
+	if h.Game == "" || h.Version < 0 || h.Engine < 0 || h.Tick < 0 || h.Tick > maxTick || h.FirstID > maxTick || h.MaxEntities < 0 {
 		return errors.New("its game is missing, or a number is out of range")
 	}
 	return nil

@@ -154,7 +154,7 @@ func TestRefusals(t *testing.T) {
 	newer[6]++
 	binary.LittleEndian.PutUint32(newer[8:], crc32.Checksum(newer[:8], crc32.MakeTable(crc32.Castagnoli)))
 	for want, log := range map[string][]byte{
-		"format version 2":           newer,
+		"format version 3":           newer,
 		"not a Tickhall log":         []byte("{\"game\": 1}"),
 		"goes on from tick 6":        slices.Concat(log[:all[2]], log[all[3]:]),
 		"goes on from tick 0":        slices.Concat(log[:all[2]], log[all[1]:]),

@@ -50,9 +50,9 @@ type Resumed struct {
 }
 
 // Resume claims a room's log, and replays it from its last keyframe. It moves
-// the match to its game's newest rules if it can. It changes nothing in the
-// log. The error is ErrUnfit or the store's: storage.ErrNotFound and
-// storage.ErrFinished mean that there is nothing to resume.
+// the match to its game's newest rules and the latest engine revision if it can.
+// It changes nothing in the log. The error is ErrUnfit or the store's:
+// storage.ErrNotFound and storage.ErrFinished mean that there is nothing to resume.
 func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []engine.Rules) (*Resumed, error) {
 	log, err := cfg.Store.Claim(ctx, room, epoch)
 	if err != nil {
@@ -116,13 +116,18 @@ func (res *Resumed) load(games playback.Games) error {
 // revive finds the rules that the match can go on under.
 func (res *Resumed) revive(games playback.Games, state []byte, steps int) error {
 	h := res.tail.header
+	if err := playback.CheckRevision(h); err != nil {
+		return err
+	}
 	recorded, lacking := games.For(h)
 	newest := games.Newest(h.Game)
 	if newest == nil || newest.Info().Version <= h.Version {
 		if lacking != nil {
 			return lacking
 		}
-		return res.replay(recorded, state)
+		if h.Revision() == engine.LatestRevision {
+			return res.replay(recorded, state)
+		}
 	}
 	if lacking != nil {
 		if steps > 0 {
@@ -196,7 +201,9 @@ func (res *Resumed) playToKeyframe() error {
 }
 
 func (res *Resumed) upgrade(rules engine.Rules, state []byte) error {
-	m, err := playback.Restore(rules, res.tail.header, state)
+	h := *res.tail.header
+	h.Engine = engine.LatestRevision
+	m, err := playback.Restore(rules, &h, state)
 	if err != nil {
 		return fmt.Errorf("upgrade from version %d to %d: %w", res.tail.header.Version, rules.Info().Version, err)
 	}
