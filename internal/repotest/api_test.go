@@ -124,9 +124,9 @@ func TestCommandLineAPI(t *testing.T) {
 		if status := cli.Run(t.Context(), app, append(command, "--help"), &out, &out); status != 0 {
 			t.Fatalf("%v --help: %s", command, &out)
 		}
-		return out.String()
+		// Where a flag's text wraps is no part of the API.
+		return regexp.MustCompile(`\n {8,}([^ -])`).ReplaceAllString(out.String(), " $1")
 	}
-	t.Setenv("COLUMNS", "400")
 	flags := regexp.MustCompile(`(?m)^ +((?:-\w, )?--(?:\[no-\])?([\w-]+)\S*).*?(\$TICKHALL_\w+)?(?:\)\.)?$`)
 	now := api{}
 	_, list, _ := strings.Cut(help(), "\nCommands:\n")
