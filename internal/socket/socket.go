@@ -25,7 +25,8 @@ type Receiver interface {
 	// Receive gets one message, which is valid until it returns.
 	Receive(msg []byte)
 	// Closed reports, after the last message, that the link has ended. The
-	// code is the peer's close code, or 0 if it sent none.
+	// code is the peer's close code, wire.CloseLimit if the transport ended the
+	// link for a limit, or else 0.
 	Closed(code int)
 }
 

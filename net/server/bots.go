@@ -15,6 +15,7 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/net/bots"
 	"github.com/tickhall/tickhall/net/client"
+	"github.com/tickhall/tickhall/net/server/internal/pipe"
 	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/sim"
 )
@@ -149,7 +150,7 @@ func (p *botPool) play(game *sim.Game, room string, number int, outcomes chan<- 
 	report, err := bots.Run(ctx, bots.Config{
 		Game: game, Room: room, Seed: rand.Uint64(), URLs: []string{"ws://pipe/ws"},
 		Dial: func(context.Context, string) (client.Conn, error) {
-			serverEnd, clientEnd := p.s.transport.Pipe()
+			serverEnd, clientEnd := pipe.New(p.s.cfg.Limits.Backlog)
 			p.s.hub.Accept(serverEnd, netip.Addr{}, func(context.Context, rooms.Credentials) (rooms.Identity, error) { return who, nil })
 			return final{clientEnd}, nil
 		},

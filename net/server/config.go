@@ -79,7 +79,7 @@ type JWT struct {
 
 // Limits bound connections. A zero field means its value in [DefaultLimits].
 type Limits struct {
-	MessageSize int           // bytes in a message from a client
+	MessageSize int           // bytes in a message from a client; a hello may hold 16 KiB more
 	Backlog     int           // unsent bytes beyond which a client is closed at once
 	Ping        time.Duration // of silence before a ping, and between pings
 	Silence     time.Duration // before a drop
@@ -99,7 +99,11 @@ func DefaultLimits() Limits {
 	}
 }
 
-const maxMessageSize = 16 << 20
+const (
+	maxMessageSize = 16 << 20
+	// maxToken is how many bytes a hello may hold beyond MessageSize. Providers put groups and roles into their tokens.
+	maxToken = 16 << 10
+)
 
 func (l Limits) withDefaults() (Limits, error) {
 	d := DefaultLimits()

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tickhall/tickhall/internal/build"
-	"github.com/tickhall/tickhall/net/server/internal/transport"
+	"github.com/tickhall/tickhall/net/server/internal/ws"
 	"github.com/tickhall/tickhall/rooms"
 )
 
@@ -92,7 +92,7 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(describe(f.name, f.help), kind, float64(f.value))
 	}
 	cut := describe("sockets_cut_total", "WebSockets refused or closed by the transport.", "cause")
-	for cause := range transport.Causes {
+	for cause := range ws.Causes {
 		out <- prometheus.MustNewConstMetric(cut, prometheus.CounterValue, float64(s.transport.Cut(cause)), cause.String())
 	}
 	out <- prometheus.MustNewConstHistogram(describe("tick_seconds", "How long a sample of ticks took, reading and sending included."),

@@ -21,7 +21,7 @@ import (
 
 	"github.com/tickhall/tickhall/internal/build"
 	"github.com/tickhall/tickhall/internal/socket"
-	"github.com/tickhall/tickhall/net/server/internal/transport"
+	"github.com/tickhall/tickhall/net/server/internal/ws"
 	"github.com/tickhall/tickhall/net/web"
 	"github.com/tickhall/tickhall/rooms"
 )
@@ -32,7 +32,7 @@ type Server struct {
 	cfg       Config
 	log       *slog.Logger
 	hub       *rooms.Hub
-	transport *transport.Transport
+	transport *ws.Transport
 	identity  *identity
 	origins   origins
 	bots      *botPool
@@ -42,6 +42,7 @@ type Server struct {
 
 	warnProxy  sync.Once
 	warnOrigin rate.Sometimes
+	warnAccept rate.Sometimes
 }
 
 // Validate reports a mistake in c without starting anything. It does not look at the store or
@@ -59,7 +60,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, errors.New("the server has no store: set Config.Store, for example to store.OpenDisk(\"tickhall-data\", nil)")
 	}
 	s := &Server{log: cmp.Or(cfg.Logger, slog.Default()), pages: web.Play(cfg.Static), tasks: newTasks()}
-	s.warnOrigin.Interval = time.Minute
+	s.warnOrigin.Interval, s.warnAccept.Interval = time.Minute, 10*time.Second
 	var err error
 	if cfg.Limits, err = cfg.Limits.withDefaults(); err != nil {
 		return nil, err
@@ -71,11 +72,11 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.cfg = cfg
-	s.transport = transport.New(transport.Limits{
-		Message: cfg.Limits.MessageSize, Backlog: cfg.Limits.Backlog,
+	s.transport = ws.New(ws.Limits{
+		Message: cfg.Limits.MessageSize, Hello: cfg.Limits.MessageSize + maxToken, Backlog: cfg.Limits.Backlog,
 		Ping: cfg.Limits.Ping, Silence: cfg.Limits.Silence,
 		Connections: cfg.Limits.Connections, PerAddress: cfg.Limits.PerAddress,
-	}, cfg.PortableReader)
+	}, cfg.PortableReader, s.acceptFailed)
 	s.bots = newBotPool(s)
 	s.hub, err = rooms.New(ctx, rooms.Config{
 		Games: cfg.Games, Options: cfg.Options, Presets: cfg.Presets,
@@ -144,6 +145,13 @@ func (s *Server) accept(w http.ResponseWriter, r *http.Request, auth func(*http.
 		return
 	}
 	s.hub.Accept(conn, addr.Addr(), auth(r, addr))
+}
+
+// acceptFailed tells the operator of a connection that could not be taken, or only in a costlier way.
+func (s *Server) acceptFailed(err error) {
+	s.warnAccept.Do(func() {
+		s.log.Error("cannot take connections properly: if file descriptors have run out, raise their limit (ulimit -Hn) or lower limits.connections", "error", err)
+	})
 }
 
 func isUpgrade(r *http.Request) bool {

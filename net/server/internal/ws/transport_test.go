@@ -1,4 +1,4 @@
-package transport
+package ws
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tickhall/tickhall/internal/wire"
 	ws "github.com/tickhall/tickhall/net/server/internal/wstest"
 )
 
@@ -24,7 +25,7 @@ func numbered(n, size int) []byte {
 
 func TestMessagesOfEverySize(t *testing.T) {
 	limits := roomy
-	limits.Message = 70_000
+	limits.Message, limits.Hello = 70_000, 70_000
 	onEveryPath(t, limits, func(t *testing.T, r *rig) {
 		peer, e := r.dial()
 		e.onReceive = func() { e.Send(e.got[len(e.got)-1]) }
@@ -74,8 +75,7 @@ func TestBytesRightBehindTheHandshake(t *testing.T) {
 	if _, err := conn.Write(append(all.Bytes(), ws.Message([]byte("eager"))...)); err != nil {
 		t.Fatal(err)
 	}
-	e := &end{Conn: <-r.accepted}
-	r.Add(e.Conn, e)
+	e := r.own(<-r.accepted)
 	r.pollUntil("the message", func() bool { return len(e.got) == 1 && string(e.got[0]) == "eager" })
 }
 
@@ -94,7 +94,7 @@ func TestFaultsCloseOnlyTheirSender(t *testing.T) {
 		{"at the size limit in fragments", slices.Concat(bytewise, last(0)), 0, ""},
 		{"over the size limit in fragments", slices.Concat(bytewise, last(1)), 1009, "too_large"},
 		{"a huge length and no payload", []byte{0x82, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0}, 1009, "too_large"},
-		{"endless empty fragments", slices.Concat(ws.Frame(ws.Binary, nil), bytes.Repeat(ws.Frame(0, nil), 2*limit)), 1009, "too many fragments"},
+		{"endless empty fragments", slices.Concat(ws.Frame(ws.Binary, nil), bytes.Repeat(ws.Frame(0, nil), 2*roomy.Hello)), 1009, "too many fragments"},
 		{"a flood of pings", bytes.Repeat(ws.Frame(ws.Ping, nil), 20*controlRate), 1008, "rate_limit"},
 		{"text", ws.Frame(ws.Fin|ws.Text, []byte("{}")), 1003, "binary"},
 		{"no mask", []byte{0x82, 1, 'x'}, 1002, "unmasked"},
@@ -119,6 +119,9 @@ func TestFaultsCloseOnlyTheirSender(t *testing.T) {
 				t.Fatalf("%s: %d messages, closed %d times", c.name, len(e.got), e.closed)
 			}
 			if c.code != 0 {
+				if forALimit := c.code == 1008 || c.code == 1009; forALimit != (e.code == wire.CloseLimit) {
+					t.Errorf("%s: the receiver was given the code %d", c.name, e.code)
+				}
 				if code, reason := peer.Goodbye(); code != c.code || !strings.Contains(reason, c.reason) {
 					t.Errorf("%s: closed with %d %q, want %d %q", c.name, code, reason, c.code, c.reason)
 				}

@@ -1,4 +1,4 @@
-package transport
+package ws
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickhall/tickhall/internal/wire"
 	ws "github.com/tickhall/tickhall/net/server/internal/wstest"
 )
 
@@ -84,22 +85,70 @@ func TestBacklog(t *testing.T) {
 		if _, got := other.Next(); string(got) != "patch" {
 			t.Errorf("the bystander got %q", got)
 		}
-		if code, reason := peer.Goodbye(); code != 1008 || !strings.HasPrefix(reason, "too_slow: ") {
-			t.Errorf("closed with %d %q", code, reason)
+		if code, reason := peer.Goodbye(); code != 1008 || !strings.HasPrefix(reason, "too_slow: ") || e.code != wire.CloseLimit {
+			t.Errorf("closed with %d %q, and the receiver was given %d", code, reason, e.code)
 		}
 	})
 }
 
-func TestControlFramesInOneSecond(t *testing.T) {
-	for pings, want := range map[int]int{controlRate: 1, controlRate + 1: 0} {
+func TestControlFramesAtOnce(t *testing.T) {
+	for pings, want := range map[int]int{8 * controlRate: 1, controlBurst: 1, controlBurst + 1: 0} {
 		r := newRig(t, roomy, "native")
 		_, e := r.dial()
-		// Put there as if by one read, so that the clock cannot reach the next second among them.
+		// Put there as if by one read, so that the clock stands still among them.
 		e.in, e.unread = append(bytes.Repeat(ws.Frame(ws.Ping, nil), pings), ws.Message(nil)...), true
 		if r.Poll(); len(e.got) != want || e.closed != 1-want {
 			t.Errorf("after %d pings: %d messages, closed %d times", pings, len(e.got), e.closed)
 		}
 	}
+}
+
+func TestWhatPiledUpInAStallIsDelivered(t *testing.T) {
+	limits := roomy
+	limits.Ping, limits.Silence = 3*time.Hour, 10*time.Hour // an hour for each second of the defaults
+	onEveryPath(t, limits, func(t *testing.T, r *rig) {
+		peer, e := r.dial()
+		for range 8 {
+			r.pass(time.Hour)
+		}
+		const commands = 8 * 240
+		pile := append(bytes.Repeat(ws.Frame(ws.Ping, nil), 8*controlRate), bytes.Repeat(ws.Message(make([]byte, 60)), commands)...)
+		r.pollDuring(func() { peer.Send(pile) })
+		r.pollUntil("the commands", func() bool { return len(e.got) == commands || e.closed > 0 })
+		if e.closed > 0 {
+			t.Errorf("closed after %d commands: %s", len(e.got), e.faultReason)
+		}
+	})
+}
+
+func TestOnlyAHelloMayPassTheSizeLimit(t *testing.T) {
+	request := func(method string, size int) []byte {
+		encode := func(pad int) []byte {
+			msg, _ := wire.AppendRequest(nil, 1, method, wire.Hello{JWT: strings.Repeat("x", pad)})
+			return msg
+		}
+		return encode(1000 + size - len(encode(1000)))
+	}
+	hello, ping := request(wire.MethodHello, roomy.Hello), ws.Message(wire.AppendPing(nil, 1))
+	onEveryPath(t, roomy, func(t *testing.T, r *rig) {
+		for name, c := range map[string]struct {
+			frames    [][]byte
+			delivered int
+		}{
+			"hellos around a ping":  {[][]byte{ws.Message(hello), ping, ws.Message(hello)}, 3},
+			"a hello in fragments":  {[][]byte{ws.Frame(ws.Binary, hello[:5000]), ws.Frame(ws.Fin, hello[5000:])}, 1},
+			"too long a hello":      {[][]byte{ws.Message(request(wire.MethodHello, roomy.Hello+1))}, 0},
+			"another request":       {[][]byte{ws.Message(hello), ws.Message(request(wire.MethodChat, roomy.Message+1))}, 1},
+			"a hello after another": {[][]byte{ws.Message(request(wire.MethodChat, roomy.Message)), ws.Message(hello)}, 1},
+		} {
+			peer, e := r.dial()
+			peer.Send(append(c.frames, ws.Message(make([]byte, roomy.Message+1)))...)
+			r.pollUntil(name, func() bool { return e.closed > 0 })
+			if code, _ := peer.Goodbye(); code != 1009 || len(e.got) != c.delivered {
+				t.Errorf("%s: %d messages, then the code %d", name, len(e.got), code)
+			}
+		}
+	})
 }
 
 func TestConnectionLimits(t *testing.T) {

@@ -1,4 +1,4 @@
-package transport
+package ws
 
 import (
 	"bufio"
@@ -34,6 +34,7 @@ func (d *dripping) read(b []byte) (int, bool) {
 }
 
 func (*dripping) write(b []byte) (int, bool)     { return len(b), true }
+func (*dripping) descriptor() int                { return -1 }
 func (*dripping) unsent() int                    { return 0 }
 func (*dripping) finish(context.Context, []byte) {}
 
@@ -53,7 +54,7 @@ func FuzzFrames(f *testing.F) {
 		f.Add(seed, uint8(255), true)
 	}
 	limits := roomy
-	limits.Message = 200
+	limits.Message, limits.Hello = 200, 200
 	request := ws.Upgrade("/")
 	newLibrary := func(t *testing.T) *library {
 		h, err := handshake(noSocket{httptest.NewRecorder()}, request, limits.Message)
@@ -74,7 +75,7 @@ func FuzzFrames(f *testing.F) {
 			want = append(want, msg)
 		}
 
-		tr := New(limits, true)
+		tr := New(limits, true, nil)
 		defer tr.stop()
 		p := tr.NewPoller()
 		e := &end{Conn: &Conn{t: tr, link: &dripping{input, int(drop) + 1}, lib: newLibrary(t)}}

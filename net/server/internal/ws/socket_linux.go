@@ -1,17 +1,17 @@
 //go:build amd64 || arm64
 
 // This file holds the package's raw system calls. None of them can block, so they skip the
-// scheduler's bookkeeping, which would wake other threads on every tick. The call numbers and
-// the layout of an epoll event are known to be right on the two architectures above.
+// scheduler's bookkeeping, which would wake other threads on every tick. The call numbers are
+// known to be right on the two architectures above.
 
-package transport
+package ws
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
 	"os"
-	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,24 +21,24 @@ import (
 // arriving message would wake a thread.
 type socket struct{ fd int }
 
-// detach moves a plain TCP connection out of Go's poller, if it can.
-func detach(conn net.Conn) (link, bool) {
+// detach moves a plain TCP connection out of Go's poller, if it can. If it cannot, the link is nil.
+func detach(conn net.Conn) (link, error) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
-		return nil, false
+		return nil, nil
 	}
 	raw, err := tcp.SyscallConn()
 	if err != nil {
-		return nil, false
+		return nil, err
 	}
 	var fd int
 	var dupErr error
 	err = raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
-	if err != nil || dupErr != nil {
-		return nil, false
+	if err = cmp.Or(err, dupErr); err != nil {
+		return nil, err
 	}
 	tcp.Close()
-	return &socket{fd}, true
+	return &socket{fd}, nil
 }
 
 // transfer is recvfrom or sendto, which skip the file layer that read and write go through.
@@ -65,7 +65,8 @@ func (s *socket) write(b []byte) (int, bool) {
 	return n, errno == 0 || passing(errno)
 }
 
-func (s *socket) unsent() int { return 0 }
+func (s *socket) unsent() int     { return 0 }
+func (s *socket) descriptor() int { return s.fd }
 
 func (s *socket) finish(ctx context.Context, rest []byte) {
 	f := os.NewFile(uintptr(s.fd), "socket") // back in Go's poller, since it is non-blocking
@@ -80,45 +81,4 @@ func (s *socket) finish(ctx context.Context, rest []byte) {
 		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
 	}
 	_, _ = io.Copy(io.Discard, f)
-}
-
-// epoll tells which of a poller's sockets have something to read. Its zero value is ready for use.
-type epoll struct {
-	fd     int
-	open   bool
-	events []unix.EpollEvent
-}
-
-// add reports whether l is now watched. If not, the poller must try it on every Poll.
-func (e *epoll) add(l link, slot int32) bool {
-	s, ok := l.(*socket)
-	if ok && !e.open {
-		fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-		e.fd, e.open = fd, err == nil
-	}
-	return ok && e.open && unix.EpollCtl(e.fd, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: slot}) == nil
-}
-
-func (e *epoll) remove(l link) {
-	_ = unix.EpollCtl(e.fd, unix.EPOLL_CTL_DEL, l.(*socket).fd, nil) // it fails only for a socket never added
-}
-
-// ready schedules the slots of p whose sockets can be read.
-func (e *epoll) ready(p *Poller) {
-	e.events = slices.Grow(e.events[:0], len(p.slots))
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(e.fd), uintptr(unsafe.Pointer(unsafe.SliceData(e.events))),
-		uintptr(cap(e.events)), 0, 0, 0)
-	if errno != 0 {
-		return
-	}
-	for _, event := range e.events[:n] {
-		p.schedule(event.Fd)
-	}
-}
-
-func (e *epoll) close() {
-	if e.open {
-		unix.Close(e.fd)
-		e.open = false
-	}
 }

@@ -1,22 +1,25 @@
-package transport
+package ws
 
 import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/coder/websocket"
+	"golang.org/x/time/rate"
 )
 
-// controlRate bounds a peer's control frames a second. They cost far more than messages,
-// and never reach the room that limits those.
-const controlRate = 100
+const (
+	// controlRate bounds a peer's control frames a second. They cost far more than messages,
+	// and never reach the room that limits those.
+	controlRate = 100
+	// controlBurst allows for what piles up in a stall of the network that is just short of a drop.
+	controlBurst = 10 * controlRate
+)
 
 // marker is an empty binary message. Put after a control frame, it makes the library's Reader
 // return when it has handled that frame.
@@ -31,9 +34,7 @@ type library struct {
 	ws       *websocket.Conn
 	input    []byte
 	output   []byte
-
-	second   time.Duration
-	controls int // control frames in that second
+	controls *rate.Limiter
 }
 
 func (l *library) Read(b []byte) (int, error) {
@@ -70,16 +71,9 @@ func (l *library) goodbye(code websocket.StatusCode, reason string) []byte {
 // if the frame finishes one.
 func (c *Conn) interpret(frame []byte, h header) (msg []byte, ok bool) {
 	l := c.lib
-	if l == nil { // the only such frame on a pipe is its last
-		c.ended, c.peerCode = true, int(binary.BigEndian.Uint16(frame[h.size:]))
-		return nil, false
-	}
 	var frames []byte
 	if h.control() {
-		if second := c.heard.Truncate(time.Second); second != l.second {
-			l.second, l.controls = second, 0
-		}
-		if l.controls++; l.controls > controlRate {
+		if !l.controls.AllowN(c.t.epoch.Add(c.heard), 1) {
 			c.fail(ControlFlood, websocket.StatusPolicyViolation, fmt.Sprintf("over %d pings and pongs a second", controlRate))
 			return nil, false
 		}
@@ -92,7 +86,7 @@ func (c *Conn) interpret(frame []byte, h header) (msg []byte, ok bool) {
 		}
 		c.fragments, c.payload = append(c.fragments, frame...), c.payload+int(h.length)
 		// Room for the longest message sent a byte at a time, but not for endless empty frames.
-		if len(c.fragments) > 8*c.t.limits.Message+2*maxHeader {
+		if len(c.fragments) > 8*c.limit()+2*maxHeader {
 			c.fail(TooBig, websocket.StatusMessageTooBig, "too many fragments in one message")
 			return nil, false
 		}
@@ -110,7 +104,7 @@ func (c *Conn) interpret(frame []byte, h header) (msg []byte, ok bool) {
 	case status == websocket.StatusNoStatusRcvd:
 		c.ended = true
 	case status >= 0:
-		c.ended, c.peerCode = true, int(status)
+		c.ended, c.endCode = true, int(status)
 	case err != nil:
 		c.fail(BadFrame, websocket.StatusProtocolError, err.Error())
 	case kind != websocket.MessageBinary:
@@ -123,7 +117,7 @@ func (c *Conn) interpret(frame []byte, h header) (msg []byte, ok bool) {
 
 // handshake has the library upgrade a request. The caller has checked its origin.
 func handshake(w http.ResponseWriter, r *http.Request, limit int) (*hijacker, error) {
-	h := &hijacker{ResponseWriter: w, lib: new(library)}
+	h := &hijacker{ResponseWriter: w, lib: &library{controls: rate.NewLimiter(controlRate, controlBurst)}}
 	ws, err := websocket.Accept(h, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return nil, err

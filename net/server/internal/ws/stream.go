@@ -1,4 +1,4 @@
-package transport
+package ws
 
 import (
 	"context"
@@ -9,13 +9,17 @@ import (
 )
 
 // newLink takes over socket.
-func newLink(socket net.Conn, portable bool) link {
+func (t *Transport) newLink(socket net.Conn) link {
 	if tcp, ok := underlying(socket).(*net.TCPConn); ok {
 		_ = tcp.SetWriteBuffer(sendBuffer) // a tuning, which the connection works without
 	}
-	if !portable {
-		if l, ok := detach(socket); ok {
+	if !t.portable {
+		l, err := detach(socket)
+		if l != nil {
 			return l
+		}
+		if err != nil {
+			t.onTrouble(err)
 		}
 	}
 	s := &stream{socket: socket, writable: make(chan struct{}, 1)}
@@ -130,7 +134,8 @@ func (s *stream) write(b []byte) (int, bool) {
 	return len(b), true
 }
 
-func (s *stream) unsent() int { return int(s.queued.Load()) }
+func (s *stream) unsent() int     { return int(s.queued.Load()) }
+func (s *stream) descriptor() int { return -1 }
 
 func (s *stream) finish(ctx context.Context, rest []byte) {
 	s.write(rest)

@@ -1,4 +1,4 @@
-// Package transport carries rooms' messages over WebSockets without ever blocking a tick.
+// Package ws carries rooms' messages over WebSockets without ever blocking a tick.
 //
 // The WebSocket library does the handshake, reads control frames and fragmented messages, and
 // writes pongs and close frames. It never touches the socket: it is handed complete frames,
@@ -7,7 +7,7 @@
 //
 // Bytes move through a link. On Linux that is a bare descriptor, read when the owner's epoll
 // reports it. Elsewhere, and under TLS, it is a net.Conn with a goroutine each way.
-package transport
+package ws
 
 import (
 	"context"
@@ -23,11 +23,13 @@ import (
 
 	"github.com/tickhall/tickhall/internal/addrkey"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/net/server/internal/poll"
 )
 
 // Limits are what the transport enforces. All must be positive.
 type Limits struct {
 	Message     int           // payload bytes in one message from a client
+	Hello       int           // payload bytes in a hello; at least Message
 	Backlog     int           // unsent bytes beyond which one more message ends the connection
 	Ping        time.Duration // of silence before a ping, and between pings
 	Silence     time.Duration // before a drop; longer than Ping
@@ -77,10 +79,11 @@ func (c Cause) reason(text string) string { return causes[c].code + ": " + text 
 
 // Transport accepts connections and counts them. It is safe for concurrent use.
 type Transport struct {
-	limits   Limits
-	portable bool
-	epoch    time.Time
-	cut      [Causes]atomic.Int64
+	limits    Limits
+	portable  bool
+	onTrouble func(error)
+	epoch     time.Time
+	cut       [Causes]atomic.Int64
 
 	stopped context.Context // ends when lingering connections must go at once
 	stop    context.CancelFunc
@@ -93,12 +96,16 @@ type Transport struct {
 	byAddress map[netip.Addr]int
 }
 
-// New returns a transport. With portable set, it uses reader goroutines on Linux too.
-func New(limits Limits, portable bool) *Transport {
-	t := &Transport{limits: limits, portable: portable, epoch: time.Now(), byAddress: map[netip.Addr]int{}}
+// New returns a transport. With portable set, it uses reader goroutines on Linux too. It calls
+// onTrouble when a connection has to fall back on those, as for want of a descriptor.
+func New(limits Limits, portable bool, onTrouble func(error)) *Transport {
+	t := &Transport{limits: limits, portable: portable, onTrouble: onTrouble, epoch: time.Now(), byAddress: map[netip.Addr]int{}}
 	t.stopped, t.stop = context.WithCancel(context.Background())
 	return t
 }
+
+// NewPoller returns a poller for one owner, on the clock that this transport's connections go by.
+func (t *Transport) NewPoller() *poll.Poller { return poll.New(t.now, t.limits.Ping/16) }
 
 // Open is the number of sockets held, those that are closing included.
 func (t *Transport) Open() int {
@@ -120,13 +127,13 @@ func (t *Transport) Accept(w http.ResponseWriter, r *http.Request, addr netip.Ad
 		http.Error(w, refusal.Error(), http.StatusServiceUnavailable)
 		return nil, refusal
 	}
-	h, err := handshake(w, r, t.limits.Message)
+	h, err := handshake(w, r, t.limits.Hello)
 	if err != nil {
 		release()
 		return nil, err
 	}
 	c := &Conn{
-		t: t, link: newLink(h.socket, t.portable), lib: h.lib, release: release,
+		t: t, link: t.newLink(h.socket), lib: h.lib, release: release,
 		in: h.early, unread: len(h.early) > 0, heard: t.now(),
 	}
 	if refusal != nil {

@@ -1,4 +1,4 @@
-package transport
+package ws
 
 import (
 	"context"
@@ -7,7 +7,14 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/tickhall/tickhall/internal/prefetch"
+	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/net/server/internal/poll"
 )
+
+// maxScratch is the longest message that is framed in the poller's own buffer.
+const maxScratch = 16 << 10
 
 // A link moves a connection's bytes. Only finish may block.
 type link interface {
@@ -17,17 +24,19 @@ type link interface {
 	write(b []byte) (n int, up bool)
 	// unsent is how many of the bytes that write took are still in this process.
 	unsent() int
+	// descriptor is a socket for epoll to watch, or -1.
+	descriptor() int
 	// finish sends rest, waits for the peer to hang up, and frees the link. It gives up
 	// when ctx ends. The wait matters: closing a socket with unread input resets it, and a
 	// reset can destroy the close frame before the peer has read it.
 	finish(ctx context.Context, rest []byte)
 }
 
-// Conn is a socket.Conn. Only its owner's goroutine may use it.
+// Conn is a WebSocket, as a [poll.Source]. Only its owner's goroutine may use it.
 type Conn struct {
+	poll.Entry
 	link    link
-	poller  *Poller // nil between owners
-	slot    int32
+	greeted bool   // no hello is to come
 	ended   bool   // nothing more is read or sent
 	unread  bool   // in may hold whole frames
 	in      []byte // read from the link and not yet delivered
@@ -39,30 +48,30 @@ type Conn struct {
 	heard       time.Duration // when bytes last came
 	firstPing   time.Duration // the first and
 	lastPing    time.Duration // the latest ping; they count only if after heard
-	peerCode    int           // from the peer's close frame
+	endCode     int           // for the receiver: from the peer's close frame, or wire.CloseLimit
 	faultCode   websocket.StatusCode
 	faultReason string
 
 	t       *Transport
-	lib     *library // nil on a pipe
+	lib     *library
 	release func()
 }
 
 // Send writes msg at once if the link takes it, and queues the rest.
 func (c *Conn) Send(msg []byte) {
-	switch {
+	switch out := c.Scratch(); {
 	case c.ended:
 	case c.Unsent() > c.t.limits.Backlog:
 		c.fail(Backlogged, websocket.StatusPolicyViolation,
 			fmt.Sprintf("reading too slowly: over %d bytes are waiting", c.t.limits.Backlog))
 	case len(c.backlog) > 0:
 		c.backlog = appendFrame(c.backlog, msg)
-	case c.poller == nil || len(msg) > maxScratch:
+	case out == nil || len(msg) > maxScratch:
 		c.backlog = appendFrame(nil, msg)
 		c.flush()
 	default:
-		c.poller.out = appendFrame(c.poller.out[:0], msg)
-		c.write(c.poller.out)
+		*out = appendFrame((*out)[:0], msg)
+		c.write(*out)
 	}
 }
 
@@ -76,7 +85,7 @@ func (c *Conn) write(b []byte) {
 		b = b[n:]
 	}
 	c.backlog = append(c.backlog, b...)
-	c.attend()
+	c.Wake()
 }
 
 // flush offers the backlog to the link. A broken link is left for read to report, so that
@@ -87,15 +96,17 @@ func (c *Conn) flush() {
 		c.backlog = nil
 		return
 	}
-	c.attend()
+	c.Wake()
 }
 
-// attend has the next Poll look at c even if nothing arrives.
-func (c *Conn) attend() {
-	if c.poller != nil {
-		c.poller.schedule(c.slot)
-	}
-}
+// Descriptor implements [poll.Source].
+func (c *Conn) Descriptor() int { return c.link.descriptor() }
+
+// Prefetch implements [poll.Source].
+func (c *Conn) Prefetch() { prefetch.Value(c) }
+
+// Ended implements [poll.Source].
+func (c *Conn) Ended() (code int, ended bool) { return c.endCode, c.ended }
 
 // Unsent is the number of bytes that the operating system has not yet taken.
 func (c *Conn) Unsent() int { return len(c.backlog) + c.link.unsent() }
@@ -104,16 +115,19 @@ func (c *Conn) Unsent() int { return len(c.backlog) + c.link.unsent() }
 func (c *Conn) fail(cause Cause, code websocket.StatusCode, reason string) {
 	c.t.cut[cause].Add(1)
 	c.faultCode, c.faultReason, c.ended = code, cause.reason(reason), true
-	c.attend()
+	if cause == TooBig || cause == ControlFlood || cause == Backlogged {
+		c.endCode = wire.CloseLimit
+	}
+	c.Wake()
 }
 
-// watch pings a silent peer, and drops one that stays silent. The drop is timed from the
+// Watch pings a silent peer, and drops one that stays silent. The drop is timed from the
 // first ping, so a stall of the server's own is not held against the peer.
-func (c *Conn) watch(now time.Duration) {
+func (c *Conn) Watch(now time.Duration) {
 	limits := &c.t.limits
 	pinged := c.lastPing > c.heard
 	switch {
-	case c.ended || c.lib == nil:
+	case c.ended:
 	case pinged && now-c.firstPing >= limits.Silence-limits.Ping:
 		c.fail(Silent, websocket.StatusGoingAway, fmt.Sprintf("nothing heard for %v", limits.Silence))
 	case now-max(c.heard, c.lastPing) >= limits.Ping:
@@ -130,9 +144,7 @@ func (c *Conn) Close(code int, reason string) {
 	if c.release == nil {
 		return
 	}
-	if c.poller != nil {
-		c.poller.Remove(c)
-	}
+	c.Leave()
 	status, release := websocket.StatusCode(code), c.release
 	if c.faultCode != 0 {
 		status, reason = c.faultCode, c.faultReason
@@ -143,12 +155,7 @@ func (c *Conn) Close(code int, reason string) {
 	go func() {
 		defer release()
 		defer cancel()
-		if lib != nil {
-			rest = append(rest, lib.goodbye(status, clip(reason))...)
-		} else {
-			rest = append(rest, closeFrame(int(status), reason)...)
-		}
-		link.finish(ctx, rest)
+		link.finish(ctx, append(rest, lib.goodbye(status, clip(reason))...))
 	}()
 }
 

@@ -1,4 +1,4 @@
-package transport
+package ws
 
 import (
 	"bytes"
@@ -11,17 +11,19 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/tickhall/tickhall/net/server/internal/poll"
 	"github.com/tickhall/tickhall/net/server/internal/wstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var roomy = Limits{Message: 4096, Backlog: 16 << 20, Ping: time.Minute, Silence: time.Hour, Connections: 1000, PerAddress: 1000}
+var roomy = Limits{Message: 4096, Hello: 8192, Backlog: 16 << 20, Ping: time.Minute, Silence: time.Hour, Connections: 1000, PerAddress: 1000}
 
 // A rig is a transport behind a real listener. The test's goroutine owns its poller.
 type rig struct {
 	*Transport
-	*Poller
+	*poll.Poller
+	ends     []*end
 	t        testing.TB
 	server   *httptest.Server
 	accepted chan *Conn // nil for a refusal
@@ -39,7 +41,7 @@ func onEveryPath(t *testing.T, limits Limits, test func(*testing.T, *rig)) {
 }
 
 func newRig(t testing.TB, limits Limits, path string) *rig {
-	r := &rig{Transport: New(limits, path == "portable"), t: t, accepted: make(chan *Conn, 1)}
+	r := &rig{Transport: New(limits, path == "portable", func(err error) { t.Error(err) }), t: t, accepted: make(chan *Conn, 1)}
 	r.Poller = r.NewPoller()
 	r.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		addr, _ := netip.ParseAddr(req.URL.Query().Get("from"))
@@ -52,10 +54,8 @@ func newRig(t testing.TB, limits Limits, path string) *rig {
 		r.server.Start()
 	}
 	t.Cleanup(func() {
-		for _, s := range r.slots {
-			if s.conn != nil {
-				s.conn.Close(1001, "")
-			}
+		for _, e := range r.ends {
+			e.Close(1001, "")
 		}
 		r.Close()
 		r.server.Close()
@@ -98,9 +98,14 @@ func (r *rig) dialFrom(addr string) (*wstest.Peer, *end) {
 	if c == nil {
 		return peer, nil
 	}
+	return peer, r.own(c)
+}
+
+func (r *rig) own(c *Conn) *end {
 	e := &end{Conn: c}
+	r.ends = append(r.ends, e)
 	r.Add(c, e)
-	return peer, e
+	return e
 }
 
 func (r *rig) pollUntil(what string, ok func() bool) {
