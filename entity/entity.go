@@ -16,7 +16,8 @@
 //	precision=X  the step of the value on the wire, as 1/n (0.01, 1/16), or in radians for an
 //	             Angle; by default it follows from the threshold, or is a millionth if that is 0
 //	audience=A   everyone (the default), team or owner, for the field and all within it
-//	max=N        a string's length in characters (default 64); a longer one is cut at the end of the step
+//	max=N        a string's length in characters (default 256, which holds any account); a longer one
+//	             is cut at the end of the step, which a server counts and logs, and which fails a simtest
 //	count=Field  makes an array a list, whose length is that unsigned field of the same struct
 //
 // Commands, events, options and join parameters use the same tag, but all their exported fields

@@ -8,7 +8,10 @@ type Motion struct {
 	Pos fixed.Vec
 	Vel fixed.Vec // units a second
 
+	// jumps counts the teleports. Logs hash it.
 	jumps uint32
+	// teleported lasts for one step. Unlike the count, it tells of a teleport after the struct was reset.
+	teleported bool
 }
 
 // Advance moves Pos by Vel for dt seconds.
@@ -21,6 +24,7 @@ func (m Motion) Next(dt fixed.Num) fixed.Vec { return m.Pos.Add(m.Vel.Scale(dt))
 func (m *Motion) Teleport(pos fixed.Vec) {
 	m.Pos = pos
 	m.jumps++
+	m.teleported = true
 }
 
 // MoveTo goes to pos in dt seconds, and sets Vel to match. It suits a move that walls have cut short.

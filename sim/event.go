@@ -15,6 +15,7 @@ type outbox struct {
 	events   []engine.Event
 	outputs  []engine.Output
 	refusals []engine.Refusal
+	losses   []engine.Loss
 	// spare holds, by type, event values that earlier steps have used.
 	spare [][]any
 	// result is set from the call of End until the next round.
@@ -25,7 +26,7 @@ func (o *outbox) clear() {
 	for _, e := range o.events {
 		o.spare[e.Type] = append(o.spare[e.Type], e.Value)
 	}
-	o.events, o.outputs, o.refusals = o.events[:0], o.outputs[:0], o.refusals[:0]
+	o.events, o.outputs, o.refusals, o.losses = o.events[:0], o.outputs[:0], o.refusals[:0], o.losses[:0]
 }
 
 // Audience says who gets an event.
@@ -66,7 +67,7 @@ func EmitTo[T any](w *World, to Audience, event T) {
 		}
 		*v.(*T) = event
 		m := schema.MemOf(v)
-		t.Clip(m)
+		w.clip(t.Layout, m)
 		o.events = append(o.events, engine.Event{Type: i, Mem: m, Value: v, To: to.to})
 		return
 	}

@@ -25,8 +25,9 @@ type match struct {
 	pristine any
 	// failure ends the match.
 	failure error
-	// keepOutbox carries what an upgrade hook emitted into the next step.
+	// keepOutbox carries what a restore and its upgrade hook emitted into the next step.
 	keepOutbox bool
+	teleported []*state.Entity
 
 	// commands holds one value of each type, to decode into.
 	commands []any
@@ -116,4 +117,6 @@ func (m *match) Store() *state.Store                 { return m.store }
 func (m *match) Events() []engine.Event              { return m.outbox.events }
 func (m *match) Outputs() []engine.Output            { return m.outbox.outputs }
 func (m *match) Refusals() []engine.Refusal          { return m.outbox.refusals }
+func (m *match) Losses() []engine.Loss               { return m.outbox.losses }
+func (m *match) Teleported() []*state.Entity         { return m.teleported }
 func (m *match) WipeScratch()                        { m.scratch = nil }

@@ -111,23 +111,23 @@ func RegisterEntity[T any](g *Game, traits ...Trait) {
 // Its values are checked against the ranges in its tags before handle sees them. An error from
 // handle goes back to the sender; it undoes nothing.
 func RegisterCommand[T any](g *Game, name string, handle func(w *World, p Player, command T) error) {
-	registerCommand(g, name, handle)
+	registerCommand(g, name, schema.AsMessage, handle)
 }
 
 // RegisterHeldCommand is RegisterCommand for the position of an input, such as the direction to walk
 // in. Clients send it when it changes and again after a reconnection, so handle should only store it.
 func RegisterHeldCommand[T any](g *Game, name string, handle func(w *World, p Player, command T) error) {
-	registerCommand(g, name, handle).Held = true
+	registerCommand(g, name, schema.AsMessage, handle).Held = true
 }
 
 // RegisterServerCommand declares a command that only a back end can send, from Go or through the
 // admin API. It is recorded like any other.
 func RegisterServerCommand[T any](g *Game, name string, handle func(w *World, command T) error) {
-	registerCommand(g, name, func(w *World, _ Player, command T) error { return handle(w, command) }).Server = true
+	registerCommand(g, name, schema.AsServerMessage, func(w *World, _ Player, command T) error { return handle(w, command) }).Server = true
 }
 
-func registerCommand[T any](g *Game, name string, handle func(*World, Player, T) error) *schema.Layout {
-	l := layoutOf[T](g, schema.AsMessage)
+func registerCommand[T any](g *Game, name string, role schema.Role, handle func(*World, Player, T) error) *schema.Layout {
+	l := layoutOf[T](g, role)
 	if l == nil {
 		return &schema.Layout{}
 	}
@@ -147,7 +147,7 @@ func registerCommand[T any](g *Game, name string, handle func(*World, Player, T)
 // RegisterEvent declares the struct T as something that can happen, for [Emit] and [EmitTo].
 // Clients know it by its type's name.
 func RegisterEvent[T any](g *Game) {
-	l := layoutOf[T](g, schema.AsMessage)
+	l := layoutOf[T](g, schema.AsServerMessage)
 	if l == nil {
 		return
 	}

@@ -212,10 +212,11 @@ func convert(c schema.Cell, m schema.Mem, was schema.Kind, v engine.Value) bool 
 // resume runs the game code that follows a load.
 func (m *match) resume(k *engine.Keyframe) {
 	defer m.catch()
+	m.keepOutbox = true
 	m.conclude()
 	m.refreshAll()
 	if k.Version < m.rules.version && m.rules.OnUpgrade != nil && m.phase != engine.Waiting {
-		m.stepping, m.keepOutbox = true, true
+		m.stepping = true
 		m.run(func(w *World) { m.rules.OnUpgrade(w, Old{k.Version, k}) })
 		m.endRemovedContacts()
 		m.conclude()

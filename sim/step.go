@@ -8,6 +8,7 @@ import (
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/prefetch"
 	"github.com/tickhall/tickhall/internal/schema"
+	"github.com/tickhall/tickhall/internal/state"
 	"github.com/zeebo/xxh3"
 )
 
@@ -25,6 +26,10 @@ func (m *match) step(inputs []engine.Input) {
 	m.prefetch()
 	m.tick++
 	m.stepping = true
+	for _, e := range m.teleported {
+		e.Layout.ClearTeleports(e.Mem)
+	}
+	m.teleported = m.teleported[:0]
 	m.store.BeginStep()
 	if !m.keepOutbox {
 		m.outbox.clear()
@@ -155,10 +160,22 @@ func (m *match) conclude() {
 			panic(fmt.Sprintf("sim: the ID of %s %d was overwritten: when you assign a whole entity, keep its Base", e.Layout.Name, e.ID))
 		}
 		m.roster.own(e)
-		e.Layout.Clip(e.Mem)
+		m.finish(e)
 		b = e.Layout.AppendState(binary.LittleEndian.AppendUint16(b, uint16(e.Type)), e.Mem)
 	}
 	m.hashed, m.hash = b, xxh3.Hash(b)
+	// Clients get the last values of these.
+	for _, e := range m.store.Removed() {
+		m.finish(e)
+	}
+}
+
+// finish makes an entity fit to be sent.
+func (m *match) finish(e *state.Entity) {
+	m.clip(e.Layout, e.Mem)
+	if e.Layout.Teleported(e.Mem) {
+		m.teleported = append(m.teleported, e)
+	}
 }
 
 func appendWord(b []byte, v uint64) []byte { return binary.LittleEndian.AppendUint64(b, v) }

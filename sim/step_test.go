@@ -266,17 +266,16 @@ func TestALongOrBrokenStringIsMended(t *testing.T) {
 	}
 	g := sim.NewGame("signs", 1)
 	sim.RegisterEntity[Sign](g)
-	m := simtest.New(t, g, simtest.Setup{})
-	ann := m.Join("ann")
-	m.Edit(func(w *sim.World) {
+	g.OnCreate = func(w *sim.World) {
 		for _, text := range []string{"日本語で", "日本語です", "a\xffb"} {
 			sim.Spawn(w, Sign{Text: text})
 		}
-	})
-	m.Sync()
+	}
+	m := newMatch(t, g, engine.Setup{})
+	step(t, m)
 	var got []string
-	for s := range entity.All[Sign](ann.View()) {
-		got = append(got, s.Text)
+	for _, e := range m.Store().All() {
+		got = append(got, e.Value.(*Sign).Text)
 	}
 	if want := []string{"日本語で", "日本語で", "a\uFFFDb"}; !slices.Equal(got, want) {
 		t.Fatalf("%q", got)

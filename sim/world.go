@@ -77,8 +77,8 @@ func lend[T any](w *World, e *state.Entity) *T {
 
 // Spawn adds an entity with these values and a new ID. It is first updated in the next step.
 //
-// If the room is at its limit of entities, the result has ID 0 and is not in the world, and the
-// sender of the running command is told.
+// If the room is at its limit of entities, the result has ID 0 and is not in the world. The
+// sender of the running command is told, the server counts and logs it, and a simtest fails.
 func Spawn[T any](w *World, values T) *T {
 	w.mustChange()
 	t := typeOf[T](w)
@@ -87,6 +87,7 @@ func Spawn[T any](w *World, values T) *T {
 	}
 	if len(w.store.All())-len(w.store.Removed()) >= w.maxEntities {
 		w.overfull = true
+		w.outbox.lose(engine.Loss{Kind: engine.LostSpawn, Type: w.rules.entities[t].Name, Limit: w.maxEntities})
 		outside := new(T)
 		*outside = values
 		any(outside).(entity.Any).Entity().ID = 0

@@ -37,11 +37,14 @@ type Match interface {
 	Team(entity.PlayerID) entity.Team
 	Store() *state.Store
 
-	// Events, Outputs and Refusals are those of the last step, in order.
+	// Events, Outputs, Refusals and Losses are those of the last step, in order.
 	// What an upgrade hook emits counts to the step after it.
 	Events() []Event
 	Outputs() []Output
 	Refusals() []Refusal
+	Losses() []Loss
+	// Teleported lists the entities, removed ones too, with a motion that teleported in the last step.
+	Teleported() []*state.Entity
 
 	// CheckCommand reads the values of a client's command of this type from r, checks them, and
 	// appends their canonical form, for Input.Values, to dst. It allocates only for strings and errors.

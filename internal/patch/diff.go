@@ -18,7 +18,7 @@ func (e *Encoder) capture(s *shape, mem schema.Mem, into values) {
 				motion[c] = l.Wire(mem, c)
 			}
 			anchor(motion, e.observed)
-			motion[cellJumps] = int64(l.Jumps(mem))
+			motion[cellJumps] = 0
 		case schema.Tick:
 			into.cells[l.at] = clampTick(l.Raw(mem, 0))
 		default:
@@ -35,6 +35,7 @@ func clampTick(t int64) int64 { return min(max(t, -maxTick), maxTick) }
 func (e *Encoder) believe(r *record) {
 	r.base.Player, r.base.Team = r.src.Base.Player, r.src.Base.Team
 	e.capture(r.shape, r.src.Mem, r.now)
+	clear(r.raw)
 	for i := range r.shape.leaves {
 		if l := &r.shape.leaves[i]; !l.Kind.Whole() {
 			for c := range l.Kind.Width() {
@@ -126,7 +127,7 @@ func (e *Encoder) diffRounded(r *record, l *leaf, moved bool) {
 // diffMotion corrects a motion that has teleported, strayed from where clients reckon it to be, or come to rest.
 func (e *Encoder) diffMotion(r *record, l *leaf, unsettled bool) {
 	mem, held := r.src.Mem, l.of(r.now)
-	moved, jumps := r.sample(l, cellVX), int64(l.Jumps(mem))
+	moved, jumps := r.sample(l, cellVX), r.raw[l.at+cellJumps]
 	correct := jumps != held[cellJumps]
 	if !correct && !moved && !unsettled && !moving(held) {
 		return

@@ -140,6 +140,15 @@ func (e *Encoder) Observe() {
 	for _, src := range store.Spawned() {
 		e.spawn(src)
 	}
+	for _, src := range e.match.Teleported() {
+		if r := e.recordOf(src); r != nil {
+			for _, l := range r.shape.motions {
+				if l.Teleported(src.Mem) {
+					r.raw[l.at+cellJumps]++
+				}
+			}
+		}
+	}
 	for _, src := range store.Removed() {
 		e.remove(src)
 	}

@@ -62,8 +62,9 @@ type trial struct {
 
 	spawned, removed map[entity.ID]entity.Tick
 	cries            []cry // since the last patch
-	before, jumps    map[leafKey][2]int64
-	seen             map[string]int // how often each rare case came up
+	before           map[leafKey][2]int64
+	teleported       map[entity.ID]bool // since the last patch
+	seen             map[string]int     // how often each rare case came up
 }
 
 type leafKey struct {
@@ -94,6 +95,7 @@ func newTrial(t testing.TB, views bool, seed, first uint64, every entity.Tick) *
 	return &trial{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), match: match, enc: patch.NewEncoder(match), every: every, firstSeq: first,
 		spawned: map[entity.ID]entity.Tick{}, removed: map[entity.ID]entity.Tick{}, seen: map[string]int{},
+		teleported: map[entity.ID]bool{},
 	}
 }
 
@@ -120,6 +122,11 @@ func (tr *trial) step(inputs ...engine.Input) {
 		tr.removed[e.ID] = tick
 		for _, w := range tr.watchers {
 			w.glimpse[e.ID] = tr.spawned[e.ID] > tr.enc.Tick() && tr.match.Sees(w.Viewer, e)
+		}
+	}
+	for _, e := range tr.match.Store().OfType(0) {
+		if e.Value.(*Beast).Jumped == tick {
+			tr.teleported[e.ID] = true
 		}
 	}
 	for _, ev := range tr.match.Events() {
@@ -180,13 +187,13 @@ func (tr *trial) patch() {
 		}
 		clear(w.glimpse)
 	}
-	tr.cries, tr.before, tr.jumps = nil, map[leafKey][2]int64{}, map[leafKey][2]int64{}
+	tr.cries, tr.before = nil, map[leafKey][2]int64{}
+	clear(tr.teleported)
 	for _, e := range tr.match.Store().All() {
 		for i := range e.Layout.Sent {
 			if l := &e.Layout.Sent[i]; !l.Kind.Whole() && l.Kind != schema.String {
 				tr.before[leafKey{e.ID, i}] = place(l, e.Mem)
 			}
-			tr.jumps[leafKey{e.ID, i}] = jumpsOf(&e.Layout.Sent[i], e.Mem)
 		}
 	}
 }
@@ -198,13 +205,6 @@ func place(l *schema.Leaf, m schema.Mem) (raw [2]int64) {
 		raw[c] = l.Raw(m, c)
 	}
 	return raw
-}
-
-func jumpsOf(l *schema.Leaf, m schema.Mem) [2]int64 {
-	if l.Kind != schema.Motion {
-		return [2]int64{}
-	}
-	return [2]int64{int64(l.Jumps(m))}
 }
 
 func (tr *trial) failf(w *watcher, format string, args ...any) {
@@ -296,10 +296,7 @@ func (tr *trial) checkReports(w *watcher, u *patch.Update, allowed map[string]bo
 		if e == nil || u.Snapshot || slices.ContainsFunc(u.Added, func(a patch.Addition) bool { return a.ID == id }) {
 			continue
 		}
-		want := false
-		for i := range e.Layout.Sent {
-			want = want || jumpsOf(&e.Layout.Sent[i], e.Mem) != tr.jumps[leafKey{id, i}]
-		}
+		want := tr.teleported[id]
 		if got := slices.ContainsFunc(u.Changed, func(c patch.Change) bool { return c.ID == id && c.Teleported }); got != want {
 			tr.failf(w, "entity %d teleported: %v, want %v", id, got, want)
 		} else if got {

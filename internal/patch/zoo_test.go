@@ -38,6 +38,7 @@ type Beast struct {
 	Held      uint8
 	Unsent    string
 	Lurking   bool
+	Jumped    sim.Tick
 	Spin, Tug fixed.Num
 }
 
@@ -176,6 +177,8 @@ func (b *Beast) misbehave(w *sim.World) {
 	case 4:
 		b.Motion.Vel, b.Tug = anyVec(w, 1), fixed.Num{}
 	case 5:
+		// The reset also wipes whatever the motion keeps of earlier teleports.
+		b.Motion, b.Jumped = entity.Motion{Vel: b.Motion.Vel}, w.Tick()
 		b.Motion.Teleport(anyVec(w, 100))
 	case 6:
 		b.Spin = r.Num(fixed.Ratio(-1, 50), fixed.Ratio(1, 50))
@@ -196,6 +199,7 @@ func (b *Beast) misbehave(w *sim.World) {
 		b.Rally.Vel, b.Cubs[1].Vel = anyVec(w, 30), anyVec(w, 30)
 	case 16:
 		b.Cubs[0].Teleport(fixed.Vec{})
+		b.Jumped = w.Tick()
 	case 17:
 		b.Lurking = r.OneIn(3)
 	case 18:

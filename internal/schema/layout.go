@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
-	"strings"
-	"unicode/utf8"
 )
 
 // Layout binds a Type to a Go struct. It is immutable, and shared by all rooms.
@@ -23,11 +21,7 @@ type Layout struct {
 	size        uintptr
 	runs        []run
 	texts       []text
-}
-
-type text struct {
-	Cell
-	max int
+	motions     []uintptr // the offset of each, sent or not
 }
 
 // Role is what a struct is used as. It decides which fields are sent, and their default precision.
@@ -37,10 +31,12 @@ type Role uint8
 const (
 	// AsEntity sends tagged fields alone.
 	AsEntity Role = iota
-	// AsMessage is for a command, an event or a join's parameters, and sends every exported field.
+	// AsMessage is for a client's command or a join's parameters, and sends every exported field.
 	AsMessage
 	// AsOptions is like AsMessage, but a field tagged "-" can still be set by the operator.
 	AsOptions
+	// AsServerMessage is AsMessage for an event or a server command, whose strings hold more by default.
+	AsServerMessage
 )
 
 // Of reads a struct's fields and tags. Its error names the field and what to use instead.
@@ -99,26 +95,6 @@ func (l *Layout) AppendState(b []byte, m Mem) []byte {
 		b = append(binary.LittleEndian.AppendUint32(b, uint32(len(s))), s...)
 	}
 	return b
-}
-
-// Clip cuts each string to its bound and makes it valid UTF-8, so that every client can read it.
-func (l *Layout) Clip(m Mem) {
-	for i := range l.texts {
-		t := &l.texts[i]
-		s := t.Text(m)
-		if len(s) <= t.max && utf8.ValidString(s) {
-			continue
-		}
-		s = strings.ToValidUTF8(s, "\uFFFD")
-		n := 0
-		for at := range s {
-			if n++; n > t.max {
-				s = s[:at]
-				break
-			}
-		}
-		t.SetText(m, s)
-	}
 }
 
 // Place returns the leaf that says where an entity is: its first top-level Motion, or else its

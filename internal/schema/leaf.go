@@ -137,14 +137,6 @@ func (l *Leaf) Raw(m Mem, i int) int64 {
 // SetRaw writes component i.
 func (l *Leaf) SetRaw(m Mem, i int, raw int64) { l.cell.component(i).SetRaw(m, raw) }
 
-// Jumps reads how often a motion has teleported.
-func (l *Leaf) Jumps(m Mem) uint32 {
-	if l.hidden(m) {
-		return 0
-	}
-	return uint32(Cell{Kind: Uint32, offset: l.cell.offset + jumpsOffset}.Raw(m))
-}
-
 // Text reads a string. An entity's or event's strings are valid UTF-8 and within Len after a step.
 func (l *Leaf) Text(m Mem) string {
 	if l.hidden(m) {

@@ -21,6 +21,9 @@ func (m Mem) value(offset uintptr, t reflect.Type) reflect.Value {
 	return reflect.NewAt(t, unsafe.Add(m.p, offset)).Elem()
 }
 
+// flag gives the bool that lies at an offset.
+func (m Mem) flag(offset uintptr) *bool { return (*bool)(unsafe.Add(m.p, offset)) }
+
 // Prefetch asks the processor for the struct.
 func (l *Layout) Prefetch(m Mem) { prefetch.Bytes(m.p, l.size) }
 

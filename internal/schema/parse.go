@@ -12,9 +12,10 @@ import (
 )
 
 var (
-	baseType    = reflect.TypeFor[entity.Base]()
-	motionType  = reflect.TypeFor[entity.Motion]()
-	jumpsOffset = motionType.Field(2).Offset
+	baseType         = reflect.TypeFor[entity.Base]()
+	motionType       = reflect.TypeFor[entity.Motion]()
+	jumpsOffset      = motionType.Field(2).Offset
+	teleportedOffset = motionType.Field(3).Offset
 
 	namedKinds = map[reflect.Type]Kind{
 		reflect.TypeFor[entity.ID]():   Ref,
@@ -252,13 +253,14 @@ func (p *parser) addCells(f *Field, at place, size uintptr) {
 	l, cell := p.layout, Cell{Path: at.path, Kind: f.Kind, offset: at.offset}
 	switch f.Kind {
 	case String:
-		l.Cells, l.texts = append(l.Cells, cell), append(l.texts, text{cell, f.Len})
+		l.Cells, l.texts = append(l.Cells, cell), append(l.texts, text{cell, f.Len, f.tagged})
 	case Vec, Motion:
 		for i, suffix := range components[f.Kind] {
 			l.addCell(Cell{Path: at.path + suffix, Kind: Num, offset: at.offset + 8*uintptr(i)}, 8)
 		}
 		if f.Kind == Motion {
 			l.addCell(Cell{Path: at.path + ".jumps", Kind: Uint32, offset: at.offset + jumpsOffset}, 4)
+			l.motions = append(l.motions, at.offset)
 		}
 	default:
 		l.addCell(cell, size)

@@ -69,7 +69,9 @@ type Field struct {
 	// The place in a Go struct, relative to the parent. Zero in a schema that came over the wire.
 	offset, stride uintptr
 	count          Cell
-	collection     *collection
+	// tagged is set for a string whose Len comes from its tag.
+	tagged     bool
+	collection *collection
 }
 
 // move shifts the field's place within its parent.

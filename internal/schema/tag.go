@@ -14,7 +14,6 @@ const (
 	maxScale = 1_000_000
 	// maxMotionScale does the same for a position extrapolated in 120ths of a step.
 	maxMotionScale = 1 << 14
-	defaultChars   = 64
 )
 
 // A tag is a parsed sync tag.
@@ -68,9 +67,13 @@ func parseTag(text string, present bool) (tag, error) {
 // In a struct that an entity has borrowed, a range is passed over, and the default threshold yields to a coarse precision.
 func (t tag) describe(f *Field, role Role, borrowed bool) error {
 	if f.Kind == String {
-		f.Len = defaultChars
-		if t.max != nil {
-			f.Len = int(t.max.Floor())
+		switch {
+		case t.max != nil:
+			f.Len, f.tagged = int(t.max.Floor()), true
+		case role == AsEntity || role == AsServerMessage:
+			f.Len = GameChars
+		default:
+			f.Len = InputChars
 		}
 		if f.Len < 1 || t.min != nil {
 			return errors.New("a string takes max=N, of at least 1, and no min")

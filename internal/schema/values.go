@@ -67,7 +67,12 @@ func (l *Leaf) read(r *pack.Reader, m Mem) error {
 		case Uint64:
 			raw = int64(r.Uint())
 		default:
-			raw = l.FromWire(c, r.Int())
+			wire := r.Int()
+			// The largest Num rounds up to this bound, and must come back from a log.
+			if most := l.scale(c) << 31; l.cell.Kind == Num && (wire > most || wire < -most) && !l.hidden(m) {
+				return fmt.Errorf("%g does not fit in num, which holds about ±2.1 billion: use int64", float64(wire)/float64(l.scale(c)))
+			}
+			raw = l.FromWire(c, wire)
 		}
 		if l.hidden(m) {
 			l.SetRaw(m, c, 0)

@@ -2,7 +2,8 @@
 //
 // A script queues inputs, steps, and then looks at the true state, at the events, or at what one
 // player's client holds. Players' views go through the same patches as on a server, and are checked
-// against the server's checksum. Any mistake in a script, and any panic in the game, fails the test.
+// against the server's checksum. Any mistake in a script fails the test. So does a panic in the game,
+// a string that is cut to its bound, and a spawn that the limit of entities turns away.
 package simtest
 
 import (
@@ -154,6 +155,9 @@ func (m *Match) onPatch() bool { return m.Tick()%sim.Tick(m.setup.Config.PatchEv
 
 func (m *Match) collect() {
 	m.t.Helper()
+	for _, loss := range m.match.Losses() {
+		m.t.Fatalf("tick %d: %s", m.Tick(), loss)
+	}
 	for _, e := range m.match.Events() {
 		m.events = append(m.events, reflect.ValueOf(e.Value).Elem().Interface())
 	}

@@ -102,3 +102,24 @@ func TestAMistakeInAScriptFailsTheTest(t *testing.T) {
 		})
 	}
 }
+
+type Sign struct {
+	entity.Base
+	Text string `sync:"text,max=4"`
+}
+
+func TestALossFailsTheTest(t *testing.T) {
+	for want, edit := range map[string]func(w *sim.World){
+		"tick 1: Sign.text was cut to 4 characters": func(w *sim.World) { sim.Spawn(w, Sign{Text: "hello"}) },
+		"Sign.text was not valid UTF-8":             func(w *sim.World) { sim.Spawn(w, Sign{Text: "é"[:1]}) },
+		"a Sign was not spawned": func(w *sim.World) {
+			for sim.Spawn(w, Sign{}).ID != 0 {
+			}
+		},
+	} {
+		g := sim.NewGame("signs", 1)
+		sim.RegisterEntity[Sign](g)
+		g.OnCreate = edit
+		wantFailure(t, want, func(t testing.TB) { simtest.New(t, g, simtest.Setup{}).Step(1) })
+	}
+}
