@@ -1,7 +1,6 @@
 import { Client } from "./tickhall.js";
 
-const address = new URL("ws", location.href).href.replace(/^http/, "ws");
-const client = new Client(address, { name: `Guest ${Math.floor(Math.random() * 100)}` });
+const client = new Client(new URL("ws", location.href), { name: `Guest ${Math.floor(Math.random() * 100)}` });
 const room = await client.joinOrCreate("flags");
 const scene = room.smooth();
 
@@ -28,10 +27,8 @@ addEventListener("keyup", ({ key }) => {
   keys.delete(key);
   steer();
 });
-addEventListener("blur", () => {
-  keys.clear();
-  steer();
-});
+// A tab that is left hears of no keyup and may draw no frame, so it lets go at once.
+for (const type of ["blur", "visibilitychange"]) addEventListener(type, () => { keys.clear(); steer(); }, true);
 
 const colours = ["slategray", "tomato", "deepskyblue"];
 const pen = document.querySelector("canvas").getContext("2d");
@@ -57,6 +54,7 @@ function disc(team, { x, y }, radius) {
 }
 
 function frame() {
+  steer();
   scene.update();
   pen.clearRect(-400, -250, 800, 500);
   box(0, { x: 0, y: 0 }, 1, 500);

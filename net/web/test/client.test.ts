@@ -1,72 +1,9 @@
 // What a real server cannot be made to do on cue: redirects, silence, damage, a tick that goes back.
 import assert from "node:assert/strict";
-import { type TestContext, test } from "node:test";
-import { Client, type ClientOptions } from "../src/client/index.js";
-import { joined, type Peer, virtualSockets, WELCOME } from "./support/peer.js";
-import { VirtualTime } from "./support/virtual.js";
-
-const counter = { name: "Counter", fields: [{ name: "n", kind: "int32" }] };
-const hold = { name: "hold", held: true, fields: [{ name: "n", kind: "int32" }] };
-const every = {
-  name: "every",
-  fields: [
-    { name: "at", kind: "vec", scale: 10 },
-    { name: "aim", kind: "angle", scale: 360 },
-    { name: "big", kind: "uint64" },
-    { name: "words", kind: "array", len: 2, list: true, elem: { kind: "string" } },
-    { name: "on", kind: "bool" },
-  ],
-};
-const SCHEMA = {
-  entities: [counter],
-  commands: [hold, { name: "tap", fields: [] }, every, { name: "grant", server: true, fields: [] }],
-  events: [{ name: "Bell", fields: [] }],
-};
-
-type Answer = (peer: Peer, id: unknown, params: Record<string, unknown>) => void;
-
-/** Nodes that seat whoever asks, unless `answers` says otherwise. Those whose name has "down" in it refuse to connect. */
-function cluster(t: TestContext, seeds: string[], options: ClientOptions = {}) {
-  const time = new VirtualTime(t);
-  const peers: Peer[] = [];
-  const requests: string[] = [];
-  const hot: unknown[][] = [];
-  const down = new Set(seeds.filter((url) => url.includes("down")));
-  const seat = (peer: Peer, id: unknown, more: object = {}, tick = 100) => {
-    peer.send([16, id, joined(SCHEMA, more)]);
-    peer.send([19, tick, 0, 0, false, [1, 0, 5], [0]]);
-  };
-  const answers: Record<string, Answer> = {
-    hello: (peer, id) => peer.send([16, id, WELCOME]),
-    leave: (peer, id) => peer.send([16, id, null]),
-    join: (peer, id) => seat(peer, id),
-    resume: (peer, id) => seat(peer, id),
-  };
-  const WebSocket = virtualSockets(time, (peer) => {
-    if (down.has(peer.url)) return peer.close(1006);
-    peers.push(peer);
-    peer.open();
-    peer.onMessage = (message) => {
-      const [op, id, method, params] = message as [number, number, string, Record<string, unknown>];
-      if (op === 5) peer.send([22, id, 0, 0]);
-      if (op === 2 || op === 4) hot.push(message);
-      if (op !== 1) return;
-      requests.push([peer.url.slice(5), method, params?.token, params?.ticket].filter(Boolean).join(" "));
-      answers[method]?.(peer, id, params);
-    };
-  });
-  const client = new Client(seeds, { WebSocket, ...options });
-  const join = async () => {
-    const room = await time.wait(client.join("test"));
-    const told: string[] = [];
-    room.onDrop(() => told.push("drop"));
-    room.onReconnect(() => told.push("reconnect"));
-    room.onLeave(({ reason }) => told.push(`leave ${reason}`));
-    await time.advance(5);
-    return { room, told };
-  };
-  return { time, peers, requests, hot, down, answers, seat, client, join, peer: () => peers.at(-1) as Peer };
-}
+import { test } from "node:test";
+import { Client } from "../src/client/index.js";
+import { cluster, every, hold, SCHEMA } from "./support/cluster.js";
+import { joined } from "./support/peer.js";
 
 test("a join passes over dead seeds and follows redirects with its token and ticket", async (t) => {
   const { answers, seat, requests, peers, join } = cluster(t, ["ws://down", "ws://a"]);
@@ -172,8 +109,7 @@ test("resuming goes on while a node says to try again, and ends when none answer
 
 for (const [code, reason, outcome] of [
   [4003, "", "resume_refused"],
-  [4002, "rate_limit: too many messages", "rate_limit"],
-  [1009, "too_large: 5 KiB", "too_large"],
+  [4002, "malformed: no such opcode", "malformed"],
 ] as const) {
   test(`close code ${code} is final`, async (t) => {
     const { time, join, peer, peers } = cluster(t, ["ws://a"]);
@@ -294,6 +230,7 @@ test("held input goes on change, and a pointer's at most 20 times a second", asy
     [1, 1, 2, 1].map((n) => room.send("hold", { n })),
     [1, 0, 2, 3],
   );
+  await time.advance(100);
   for (let n = 100; n < 1100; n++) {
     room.sendThrottled("hold", { n });
     await time.advance(1);

@@ -137,21 +137,22 @@ test("a correction is blended out, and a teleport is not", async (t) => {
   assert.ok(own.motion.pos.x > 499);
 });
 
-test("another's teleport is not interpolated, and an angle turns the short way", async (t) => {
+test("an angle turns the short way, but jumps with a teleport, which is not interpolated", async (t) => {
   const { server, other, frames } = await setUp(t, 20, 0);
   server.other.aim = 1000;
   await frames(60);
   server.other.aim = 24;
-  server.other.pos.x = 900;
-  server.other.teleported = true;
   const aims = new Set<number>();
   await frames(20, () => {
     aims.add(other.aim);
     assert.ok(Math.cos(other.aim) > 0.98, `${other.aim}`);
-    assert.ok(other.motion.pos.x === 0 || other.motion.pos.x === 900);
   });
   assert.ok(aims.size > 3, "the turn had no steps between its ends");
-  assert.equal(other.motion.pos.x, 900);
+
+  Object.assign(server.other, { aim: 256, pos: { x: 900, y: 0 }, teleported: true });
+  const drawn = new Set<string>();
+  await frames(20, () => drawn.add(`${other.motion.pos.x} ${Math.round((other.aim / Math.PI) * 512)}`));
+  assert.deepEqual([...drawn], ["0 24", "900 256"]);
 });
 
 test("an event fires on the frame that reaches its tick", async (t) => {
@@ -171,7 +172,8 @@ test("on a silent link things glide for a second at most", async (t) => {
   await frames(90);
   peer.silent = true;
   const cutAt = server.other.pos.x;
-  await frames(180);
+  // This is twice as long as things may glide, and the link is not yet given up.
+  await frames(120);
   assert.ok(other.motion.pos.x > cutAt && other.motion.pos.x <= cutAt + SPEED, `${other.motion.pos.x - cutAt}`);
 });
 

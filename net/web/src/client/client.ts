@@ -1,6 +1,9 @@
+import { type Address, Rotation, socketAddresses } from "./address.js";
+import { Allowance } from "./allowance.js";
 import { TickhallError } from "./errors.js";
-import { after, host, type SocketConstructor, sleep } from "./host.js";
-import { Close, closeError, type Lag, Link, type LinkOwner, PROTOCOL, type Traffic } from "./link.js";
+import { TabGuest } from "./guest.js";
+import { after, host, now, Opaque, type SocketConstructor, sleep } from "./host.js";
+import { Close, closeError, type Lag, Link, type LinkOwner, PROTOCOL, SILENT, type Traffic } from "./link.js";
 import { Lobby, type LobbyChange, type LobbyFilter } from "./lobby.js";
 import { Room } from "./room.js";
 import { type Off, Signals } from "./signal.js";
@@ -8,9 +11,12 @@ import type { AnyGame, GameTypes, Joined, OnlinePlayer, RoomListing, Welcome } f
 
 export interface ClientOptions {
   name?: string;
-  /** `Welcome.token` from an earlier visit, to be the same guest again. */
+  /**
+   * `Welcome.token` from an earlier visit, to be the same guest again. Without this key, a browser's tab keeps the
+   * token by itself. With it, even as undefined, the keeping is left to the page.
+   */
   token?: string;
-  /** A function is asked before each connection, so it can renew the token. */
+  /** A function is asked before each connection, so it can renew the token. If it fails, so does only that attempt. */
   jwt?: string | (() => string | Promise<string>);
   /** The server's admin token. */
   admin?: string;
@@ -47,16 +53,20 @@ export interface Page {
 
 const MAX_REDIRECTS = 12;
 const MAX_BACK_OFF_MS = 500;
-/** For an address that may be dead while others are not. A seat is kept only so long. */
-const DIAL_MS = 4000;
+/** A cluster takes a room over within this time, so until then the wait between attempts is kept short. */
+const BRISK_MS = 4000;
+const BRISK_BACK_OFF_MS = 200;
 const LOBBY_RETRY_MS = 2000;
-/** Close codes for breaking the protocol or a limit, which a resumed client would only do again. */
-const BREACHES = [Close.error, 1002, 1003, 1008, 1009];
+/** Keeps a mistaken close from teaching the client a limit under which it could not even resume. */
+const LEAST_TOO_BIG = 512;
+/** Close codes for breaking the protocol, which a resumed client would only do again, unless the reason is a limit. */
+const BREACHES = [Close.error, 1002, 1003];
+const LIMITS = ["timeout", "limit", "rate_limit", "too_slow"];
 /** Errors that say nothing final about a seat. */
-const PASSING = ["disconnected", "timeout", "unavailable", "limit", "rate_limit", "too_slow", "redirect"];
+const PASSING = [...LIMITS, "disconnected", "unavailable", "internal", "redirect"];
 
 /** A connection to a server or a cluster. It is in at most one room at a time, and connects when first used. */
-export class Client {
+export class Client extends Opaque {
   /** Set after the first connection. */
   welcome: Welcome | undefined;
   readonly lag: Lag = { roundTrip: 0, jitter: 0 };
@@ -66,7 +76,12 @@ export class Client {
   private readonly timeout: number;
   private readonly notices = new Signals<[never]>();
   private readonly owner: LinkOwner;
+  private readonly guest: TabGuest | undefined;
   private link: Link | undefined;
+  /** How long the last connection took to open and be greeted, in milliseconds. */
+  private handshake = 0;
+  /** The size of a message for which a link was closed, as by a proxy with a limit of its own. */
+  private tooBig = Infinity;
   /** Whoever is choosing the next link: the first connection, or a resume. */
   private busy: Promise<unknown> | undefined;
   private room: Room | undefined;
@@ -75,15 +90,14 @@ export class Client {
   private entering = false;
   private closed = false;
 
-  /** `url` is a server's WebSocket address, such as "ws://localhost:7360/ws", or several to try in order. */
+  /** `url` is a server's address, such as "ws://localhost:7360/ws", or several to try in order. */
   constructor(
-    url: string | readonly string[],
+    url: Address | readonly Address[],
     private readonly options: ClientOptions = {},
   ) {
-    this.seeds = typeof url === "string" ? [url] : [...url];
-    if (this.seeds.length === 0 || !this.seeds.every((seed) => /^wss?:\/\/[^/]/.test(seed))) {
-      throw new TickhallError("invalid", `"${url}" is not a WebSocket address such as ws://localhost:7360/ws`);
-    }
+    super();
+    this.seeds = socketAddresses(url);
+    if (host.document && !("token" in options) && !options.jwt) this.guest = new TabGuest(this.seeds[0] as string);
     this.timeout = options.timeout ?? 10_000;
     this.owner = {
       lag: this.lag,
@@ -174,6 +188,7 @@ export class Client {
   /** Gives up any seat and closes the connection for good. */
   close(): void {
     this.closed = true;
+    this.guest?.close();
     this.watching = undefined;
     this.room?.end({ reason: "left" });
     this.link?.close(Close.left, "the client was closed");
@@ -199,6 +214,11 @@ export class Client {
       try {
         return await this.dial(url, this.timeout);
       } catch (error) {
+        if ((error as TickhallError).code === "unauthorized" && !this.welcome && this.guest?.token) {
+          // The tab's token is from a server that has since lost its data folder.
+          this.guest.token = undefined;
+          if (!this.guest.token) return this.dialAny();
+        }
         if (!passing(error)) throw error;
         failure = error;
       }
@@ -206,25 +226,55 @@ export class Client {
     throw failure;
   }
 
-  /** Opens a link and says hello on it. It then takes the place of the one in use. */
+  /**
+   * Bounds a connection to an address that may be frozen, in a search that began at `start`. It is short at first, so
+   * that another address gets its turn, and grows for the sake of a network that has become slow.
+   */
+  private patience(start: number): number {
+    return Math.round(Math.min(Math.max(1000, 2 * this.handshake) + (now() - start) / 3, this.timeout));
+  }
+
+  private async jwt(): Promise<string | undefined> {
+    const { jwt } = this.options;
+    if (typeof jwt !== "function") return jwt;
+    let cancel = () => {};
+    try {
+      return await new Promise<string>((resolve, reject) => {
+        cancel = after(this.timeout, () => reject(new Error(`it gave nothing within ${this.timeout} ms`)));
+        Promise.resolve(jwt()).then(resolve, reject);
+      });
+    } catch (error) {
+      const message = `the jwt function failed: ${error instanceof Error ? error.message : error}`;
+      throw Object.assign(new TickhallError("disconnected", message), { cause: error });
+    } finally {
+      cancel();
+    }
+  }
+
+  /** Opens a link and says hello on it, within `timeout` of having a JWT. It then takes the place of the one in use. */
   private async dial(url: string, timeout: number): Promise<Link> {
-    const { name, jwt, admin, rules, WebSocket = host.WebSocket } = this.options;
+    const { name, admin, rules, WebSocket = host.WebSocket } = this.options;
     if (!WebSocket) {
       throw new TickhallError("invalid", 'there is no global WebSocket: pass one, such as that of the "ws" package');
     }
-    const token = this.welcome?.token ?? this.options.token;
-    const hello = { protocol: PROTOCOL, name, token, admin, rules, jwt: typeof jwt === "function" ? await jwt() : jwt };
+    const token = this.welcome?.token ?? this.options.token ?? this.guest?.token;
+    const hello = { protocol: PROTOCOL, name, token, admin, rules, jwt: await this.jwt() };
     this.checkOpen();
+    const start = now();
     const link = new Link(url, WebSocket, this.owner, timeout);
     try {
       await link.opened;
-      this.welcome = await link.request<Welcome>("hello", hello, this.timeout);
+      this.welcome = await link.request<Welcome>("hello", hello, Math.max(Math.round(timeout + start - now()), 1));
       this.checkOpen();
       if (link.ended) throw closeError(url, Close.lost, "");
     } catch (error) {
       link.close(Close.lost, "");
       throw error;
     }
+    this.handshake = now() - start;
+    link.allowance = new Allowance(this.welcome.limits, this.tooBig);
+    link.largest = 0;
+    if (this.guest) this.guest.token = this.welcome.token;
     const old = this.link;
     this.link = link;
     old?.close(Close.retry, "sent on to another node");
@@ -261,15 +311,22 @@ export class Client {
     }
   }
 
-  /** Makes a request that enters a room, on whichever node the servers send it to. */
-  private async seek<T>(first: Link, method: string, params: object, seat: (link: Link, joined: Joined) => T) {
+  /** Makes a request that enters a room, on whichever node the servers send it to. A resume says when it began. */
+  private async seek<T>(
+    first: Link,
+    method: string,
+    params: object,
+    seat: (link: Link, joined: Joined) => T,
+    lostAt?: number,
+  ) {
+    const start = lostAt ?? now();
+    // A node that is cut off from its cluster may say hello and then nothing.
+    const timeout = lostAt === undefined ? this.timeout : 2 * this.patience(lostAt);
     let link = first;
     let ticket: string | undefined;
     for (let hops = 0; ; hops++) {
       try {
-        return await link.request(method, { ...params, ticket }, this.timeout, (joined) =>
-          seat(link, joined as Joined),
-        );
+        return await link.request(method, { ...params, ticket }, timeout, (joined) => seat(link, joined as Joined));
       } catch (error) {
         if (!(error instanceof TickhallError)) throw error;
         // An answer may yet come, and a seat must not be left taken by a client that does not know of it.
@@ -277,7 +334,7 @@ export class Client {
         if (error.code !== "redirect" || hops === MAX_REDIRECTS) throw error;
         const redirect = error.data as { url: string; ticket?: string };
         try {
-          link = await this.dial(redirect.url, DIAL_MS);
+          link = await this.dial(redirect.url, this.patience(start));
           ticket = redirect.ticket;
         } catch (failure) {
           // For a few seconds after a node has died, the others still send clients to it.
@@ -304,44 +361,51 @@ export class Client {
   private lost(link: Link, code: number, reason: string): void {
     if (link !== this.link) return;
     this.link = undefined;
+    // Whichever message was too big, so was the largest.
+    if (code === Close.tooBig && link.largest > LEAST_TOO_BIG) this.tooBig = link.largest;
     const { room } = this;
     if (room?.connected) {
       const error = closeError(link.url, code, reason);
       const final =
-        code === Close.left || code === Close.refused || (BREACHES.includes(code) && error.code !== "too_slow");
+        code === Close.left || code === Close.refused || (BREACHES.includes(code) && !LIMITS.includes(error.code));
       if (final) {
         room.end({ reason: code === Close.refused ? "resume_refused" : error.code, message: error.message });
       } else {
+        const urls = new Rotation([this.movedTo, link.url, ...this.seeds]);
+        if (reason === SILENT || (code === Close.retry && this.movedTo !== link.url)) urls.skip(link.url);
+        this.movedTo = "";
         room.drop(error.message);
-        void this.occupy(this.resume(room, link.url, this.busy));
+        void this.occupy(this.resume(room, urls, this.busy));
       }
     }
     void this.keepWatching();
   }
 
-  private async resume(room: Room, lastUrl: string, earlier: Promise<unknown> | undefined): Promise<void> {
+  private async resume(room: Room, urls: Rotation, earlier: Promise<unknown> | undefined): Promise<void> {
     await earlier;
-    const urls = [...new Set([this.movedTo || lastUrl, lastUrl, ...this.seeds])];
-    this.movedTo = "";
+    const start = now();
     const token = room.resumeToken;
     const [method, params] = token ? ["resume", { token }] : ["joinById", { room: room.id, spectate: true }];
     const patience = this.options.reconnectFor ?? 60_000;
     // The wall clock, since the steady one stops while a laptop sleeps and the seat's timer does not.
     let deadline = Date.now() + patience;
     for (let attempt = 0; room.active && !room.connected; attempt++) {
+      const url = urls.next();
+      let link: Link | undefined;
       try {
-        const url = urls[attempt % urls.length] as string;
-        const link = this.link?.url === url ? this.link : await this.dial(url, DIAL_MS);
-        await this.seek(link, method, params, (link, joined) =>
-          room.active ? room.attach(link, joined) : link.close(Close.left, "left"),
-        );
+        link = await this.dial(url, this.patience(start));
+        const seat = (link: Link, joined: Joined) =>
+          room.active ? room.attach(link, joined) : link.close(Close.left, "left");
+        await this.seek(link, method, params, seat, start);
       } catch (error) {
         const { code = "invalid", message } = error as TickhallError;
         if (code === "unavailable") deadline = Date.now() + patience;
         if (!passing(error) || (attempt > 0 && Date.now() > deadline)) return room.end({ reason: code, message });
+        if (!link) urls.skip(url);
         // A dead address is no reason to wait before trying the next one.
-        const untried = code === "disconnected" && (attempt + 1) % urls.length !== 0;
-        if (!untried) await sleep(Math.min(25 * 2 ** attempt, MAX_BACK_OFF_MS) * (0.5 + Math.random() / 2));
+        if (!link && !urls.exhausted) continue;
+        const most = now() - start < BRISK_MS ? BRISK_BACK_OFF_MS : MAX_BACK_OFF_MS;
+        await sleep(Math.min(25 * 2 ** attempt, most) * (0.5 + Math.random() / 2));
       }
     }
   }

@@ -5,6 +5,8 @@ interface Host {
   performance?: { now(): number };
   console?: Record<"error" | "warn", (...values: unknown[]) => void>;
   WebSocket?: SocketConstructor;
+  document?: { hidden?: boolean };
+  sessionStorage?: { getItem(key: string): string | null; setItem(key: string, value: string): void };
 }
 
 /** The part of the standard WebSocket that the client uses. Node's `ws` package fits it too. */
@@ -35,4 +37,15 @@ export function after(ms: number, run: () => void): () => void {
 
 export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => after(ms, resolve));
+}
+
+/**
+ * The base of what the library hands out. Its tag keeps Vue and the like from putting the object behind a deep proxy,
+ * through which nothing inside it would be identical to itself.
+ */
+export abstract class Opaque {
+  /** @internal */
+  get [Symbol.toStringTag](): string {
+    return "Tickhall";
+  }
 }

@@ -1,4 +1,5 @@
 /** The Tickhall client. Start with {@link Client}. */
+export type { Address } from "./address.js";
 export { Client, type ClientOptions, type JoinOptions, type Page } from "./client.js";
 export { TickhallError } from "./errors.js";
 export type { Socket, SocketConstructor } from "./host.js";
@@ -20,6 +21,7 @@ export type {
   EventName,
   GameInfo,
   GameTypes,
+  Limits,
   Motion,
   OnlinePlayer,
   Phase,

@@ -1,4 +1,5 @@
 import { TickhallError } from "./errors.js";
+import { kindOf } from "./msgpack.js";
 import type { SchemaField, SchemaType, Vec } from "./types.js";
 
 type Shape = Omit<SchemaField, "name">;
@@ -75,6 +76,11 @@ export class Layout {
       const course = values[first] as Course;
       return shape.kind === "motion" && (course.vx !== 0 || course.vy !== 0);
     });
+  }
+
+  /** Counts an entity's teleports. When it changes, the whole entity has jumped. */
+  jumps(values: readonly Value[]): number {
+    return this.smooth.reduce((sum, { first }) => sum + ((values[first] as Partial<Course>).jumps ?? 0), 0);
   }
 
   /** Sets these fields of `target` to what they are at `tick`. */
@@ -159,6 +165,8 @@ function invalid(path: string, problem: string): TickhallError {
 
 function writeFields(fields: readonly Node[], source: unknown, values: Value[], path: string): void {
   if (typeof source !== "object" || source === null) throw invalid(path, "must be an object");
+  // A Map or a Date has no entries, and would go as zeros.
+  if (kindOf(source) !== "Object") throw invalid(path, `must be a plain object, not a ${kindOf(source)}`);
   for (const [name, value] of Object.entries(source)) {
     const field = fields.find((node) => node.name === name);
     if (!field) throw invalid(path, `has no field "${name}": it has ${fields.map((f) => f.name).join(", ") || "none"}`);
@@ -187,6 +195,7 @@ function quantiseLeaf({ shape, scale }: Node, source: unknown, path: string): Va
   const steps = (value: unknown, by: number, where: string) => {
     const rounded = typeof value === "number" ? Math.round(value * by) : Number.NaN;
     if (typeof value === "string") throw invalid(where, "must be a number, not a string");
+    if (Number.isFinite(value) && !Number.isSafeInteger(rounded)) throw invalid(where, `is out of range at ${value}`);
     if (!Number.isSafeInteger(rounded)) throw invalid(where, `must be a finite number, not ${String(value)}`);
     return rounded + 0; // -0 would differ from 0
   };

@@ -1,3 +1,4 @@
+import { Allowance } from "./allowance.js";
 import { malformed, TickhallError } from "./errors.js";
 import { after, now, type Socket, type SocketConstructor } from "./host.js";
 import { encode, Reader } from "./msgpack.js";
@@ -20,7 +21,18 @@ export const Op = {
   refusal: 23,
 } as const;
 
-export const Close = { left: 4000, shutdown: 4001, error: 4002, refused: 4003, retry: 4010, lost: 1006 } as const;
+export const Close = {
+  left: 4000,
+  shutdown: 4001,
+  error: 4002,
+  refused: 4003,
+  retry: 4010,
+  lost: 1006,
+  tooBig: 1009,
+} as const;
+
+/** The reason with which the client ends a link that has gone quiet. */
+export const SILENT = "the server has stopped answering";
 
 /** Delay added to a client's link, to see how a game feels from far away. In milliseconds. */
 export interface Lag {
@@ -49,16 +61,23 @@ export interface LinkOwner {
 interface Pending {
   resolve(value: unknown): void;
   reject(error: unknown): void;
+  /** Whether the answer may be large. */
+  bulky: boolean;
 }
 
 /** One WebSocket, and the requests that are open on it. */
 export class Link {
   readonly opened: Promise<void>;
   ended = false;
+  /** The answer to the hello replaces it. A hello has a larger limit of its own. */
+  allowance = new Allowance();
+  /** The size of the largest message since then. */
+  largest = 0;
   private readonly socket: Socket;
   private readonly pending = new Map<number, Pending>();
-  private readonly up: DelayLine;
-  private readonly down: DelayLine;
+  private readonly paced = new DelayLine(() => this.allowance.reserve());
+  private readonly up = new DelayLine(() => this.lag());
+  private readonly down = new DelayLine(() => this.lag());
   private lastId = 0;
 
   constructor(
@@ -67,8 +86,6 @@ export class Link {
     private readonly owner: LinkOwner,
     timeout: number,
   ) {
-    this.up = new DelayLine(owner);
-    this.down = new DelayLine(owner);
     this.socket = new WebSocket(url);
     this.socket.binaryType = "arraybuffer";
     this.opened = this.expect(0, `connecting to ${url}`, timeout, () => undefined);
@@ -82,16 +99,34 @@ export class Link {
     };
   }
 
+  /** Whether a large answer may be on its way. On a slow link that sounds like silence. */
+  get downloading(): boolean {
+    return [...this.pending.values()].some(({ bulky }) => bulky);
+  }
+
   /** `accept` runs before any later message is read, which a promise's callback may not. */
-  request<T>(method: string, params: unknown, timeout: number, accept = (value: unknown) => value as T): Promise<T> {
-    if (this.ended) return Promise.reject(new TickhallError("disconnected", `the connection to ${this.url} is closed`));
-    const id = ++this.lastId;
+  async request<T>(
+    method: string,
+    params: unknown,
+    timeout: number,
+    accept = (value: unknown) => value as T,
+  ): Promise<T> {
+    if (this.ended) throw new TickhallError("disconnected", `the connection to ${this.url} is closed`);
+    const [id, what] = [++this.lastId, `the request "${method}"`];
     const bytes = encode([Op.request, id, method, params]);
-    const answer = this.expect(id, `the request "${method}"`, timeout, accept);
-    this.write(bytes);
+    this.allowance.checkSize(what, bytes.length);
+    const bulky = method === "asset" || method === "call";
+    const answer = this.expect(id, what, timeout + Math.round(this.allowance.delay), accept, bulky);
+    this.post(bytes);
     return answer;
   }
 
+  /** Sends a command or a request in its turn, within the server's rate. */
+  post(bytes: Uint8Array<ArrayBuffer>): void {
+    this.paced.pass(() => this.write(bytes));
+  }
+
+  /** Sends a ping or the like at once. */
   send(message: unknown[]): void {
     this.write(encode(message));
   }
@@ -105,10 +140,22 @@ export class Link {
 
   private write(bytes: Uint8Array<ArrayBuffer>): void {
     this.owner.traffic.sent += bytes.length;
+    this.largest = Math.max(this.largest, bytes.length);
     this.up.pass(() => this.ended || this.socket.send(bytes));
   }
 
-  private expect<T>(id: number, what: string, timeout: number, accept: (value: unknown) => T): Promise<T> {
+  private lag(): number {
+    const { roundTrip, jitter } = this.owner.lag;
+    return (roundTrip + jitter * (2 * Math.random() - 1)) / 2;
+  }
+
+  private expect<T>(
+    id: number,
+    what: string,
+    timeout: number,
+    accept: (value: unknown) => T,
+    bulky = false,
+  ): Promise<T> {
     return new Promise((resolve, reject) => {
       const cancel = after(timeout, () => fail(new TickhallError("timeout", `${what} timed out after ${timeout} ms`)));
       const finish = () => {
@@ -123,7 +170,7 @@ export class Link {
         resolve(accept(value));
         finish();
       };
-      this.pending.set(id, { resolve: succeed, reject: fail });
+      this.pending.set(id, { resolve: succeed, reject: fail, bulky });
     });
   }
 
@@ -155,6 +202,7 @@ export class Link {
   private end(code: number, reason: string): void {
     if (this.ended) return;
     this.ended = true;
+    this.paced.clear();
     const error = closeError(this.url, code, reason);
     // It never opened, and a browser does not tell a page why.
     if (!reason && this.pending.has(0)) {
@@ -172,23 +220,28 @@ export function closeError(url: string, code: number, reason: string): TickhallE
   return new TickhallError("disconnected", `no connection to ${url} (${reason || `close code ${code}`})`);
 }
 
-/** One way of a simulated link. Like TCP, it delays but never reorders. */
+/** Holds messages back, for a simulated link or for a rate. Like TCP, it delays but never reorders. */
 class DelayLine {
   private readonly queue: { due: number; run: () => void }[] = [];
+  private cancel = () => {};
 
-  constructor(private readonly owner: { readonly lag: Lag }) {}
+  constructor(private readonly delay: () => number) {}
 
   pass(run: () => void): void {
-    const { roundTrip, jitter } = this.owner.lag;
-    const delay = (roundTrip + jitter * (2 * Math.random() - 1)) / 2;
-    if (delay <= 0 && this.queue.length === 0) run();
-    else if (this.queue.push({ due: now() + delay, run }) === 1) after(delay, () => this.drain());
+    const delay = this.delay();
+    if (delay < 1 && this.queue.length === 0) run();
+    else if (this.queue.push({ due: now() + delay, run }) === 1) this.cancel = after(delay, () => this.drain());
+  }
+
+  clear(): void {
+    this.cancel();
+    this.queue.length = 0;
   }
 
   private drain(): void {
     for (let next = this.queue[0]; next; next = this.queue[0]) {
       if (next.due > now() + 1) {
-        after(next.due - now(), () => this.drain());
+        this.cancel = after(next.due - now(), () => this.drain());
         return;
       }
       next.run();

@@ -1,3 +1,4 @@
+import { Opaque } from "./host.js";
 import { type Off, Signal } from "./signal.js";
 import type { OnlinePlayer, RoomListing } from "./types.js";
 
@@ -20,7 +21,7 @@ type Request = <Result>(method: string, params: unknown) => Promise<Result>;
 const PAGE = 200;
 
 /** The public rooms and the players online, kept up to date, across reconnections too. */
-export class Lobby {
+export class Lobby extends Opaque {
   private readonly roomsById = new Map<string, RoomListing>();
   private readonly playersByAccount = new Map<string, OnlinePlayer>();
   private readonly changed = new Signal<[]>();
@@ -32,7 +33,9 @@ export class Lobby {
     private readonly filter: LobbyFilter,
     /** Stops the updates. */
     readonly close: () => void,
-  ) {}
+  ) {
+    super();
+  }
 
   get rooms(): RoomListing[] {
     return [...this.roomsById.values()];

@@ -55,6 +55,21 @@ export class Mirror {
     return this.commit(draft, { tick, ack, early, lost: false, snapshot: false });
   }
 
+  /** The way from what was held at some earlier time to the present, as a snapshot after missed events would tell it. */
+  difference(earlier: ReadonlyMap<number, Known>): Update {
+    const { tick, ack } = this;
+    const happenings: Happening[] = [];
+    for (const [id, { layout }] of earlier) {
+      if (this.held.get(id)?.layout !== layout) happenings.push({ kind: "remove", id, tick, destroyed: false });
+    }
+    for (const [id, known] of this.held) {
+      const old = earlier.get(id);
+      if (old?.layout !== known.layout) happenings.push({ kind: "add", tick, spawned: false, known });
+      else if (!same(old, known)) happenings.push({ kind: "change", tick, known });
+    }
+    return { tick, ack, early: 0, lost: true, snapshot: true, happenings };
+  }
+
   checksum(): number {
     let sum = 0;
     for (const known of this.held.values()) sum = (sum + digest(known)) >>> 0;

@@ -94,7 +94,10 @@ function narrow(value: bigint): number | bigint {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
-/** Encodes JSON-like values, bigints and bytes in their shortest form. Keys whose value is undefined are left out. */
+/**
+ * Encodes JSON-like values, bigints and bytes in their shortest form. Keys whose value is undefined are left out.
+ * Dates and collections go as their nearest JSON, and what has none is refused.
+ */
 export function encode(value: unknown): Uint8Array<ArrayBuffer> {
   const out: number[] = [];
   append(out, value, 0);
@@ -110,6 +113,8 @@ function append(out: number[], value: unknown, depth: number): void {
   } else if (typeof value === "bigint" || Number.isSafeInteger(value)) {
     appendInt(out, value as number | bigint);
   } else if (typeof value === "number") {
+    if (!Number.isFinite(value))
+      throw new TickhallError("invalid", `cannot send ${value}, which is not a finite number`);
     const bytes = new Uint8Array(8);
     new DataView(bytes.buffer).setFloat64(0, value);
     out.push(0xcb, ...bytes);
@@ -124,13 +129,50 @@ function append(out: number[], value: unknown, depth: number): void {
     else appendSized(out, 0xdc, value.length, [2, 4]);
     for (const item of value) append(out, item, depth + 1);
   } else if (typeof value === "object") {
-    const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-    if (entries.length < 16) out.push(0x80 | entries.length);
-    else appendSized(out, 0xde, entries.length, [2, 4]);
-    for (const item of entries.flat()) append(out, item, depth + 1);
+    const plain = simplify(value);
+    if (plain === value) appendMap(out, value, depth);
+    else append(out, plain, depth + 1);
   } else {
     throw new TickhallError("invalid", `cannot send a ${typeof value}`);
   }
+}
+
+function appendMap(out: number[], value: object, depth: number): void {
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined);
+  if (entries.length < 16) out.push(0x80 | entries.length);
+  else appendSized(out, 0xde, entries.length, [2, 4]);
+  for (const item of entries.flat()) append(out, item, depth + 1);
+}
+
+/** The name of an object's built-in type, such as "Date", or "Object" for one that is its own keys. */
+export function kindOf(value: object): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+/** What to send for an object that is more than its own keys. */
+function simplify(value: object): unknown {
+  const kind = kindOf(value);
+  if (kind === "Date" && Number.isNaN(Number(value))) throw new TickhallError("invalid", "cannot send an invalid Date");
+  if ("toJSON" in value && typeof value.toJSON === "function") return value.toJSON();
+  if (kind === "Set") return [...(value as Set<unknown>)];
+  if (kind === "ArrayBuffer" || kind === "SharedArrayBuffer") return new Uint8Array(value as ArrayBuffer);
+  if (ArrayBuffer.isView(value)) {
+    const bytes = ["DataView", "Uint8Array", "Uint8ClampedArray"].includes(kind);
+    return bytes ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength) : [...(value as Int32Array)];
+  }
+  if (kind === "Map") {
+    const map = value as Map<string, unknown>;
+    const keyed = [...map.keys()].every((key) => ["string", "number", "bigint"].includes(typeof key));
+    const object = keyed ? Object.fromEntries(map) : {};
+    if (Object.keys(object).length === map.size) return object;
+    throw new TickhallError("invalid", "cannot send a Map unless its keys are strings or numbers that differ as text");
+  }
+  // An instance with no keys of its own keeps its state out of reach, in private fields or behind getters.
+  const prototype = Object.getPrototypeOf(value);
+  const plain = prototype === null || Object.getPrototypeOf(prototype) === null;
+  if (kind === "Object" && (plain || Object.keys(value).length > 0)) return value;
+  const name = kind === "Object" ? value.constructor.name : kind;
+  throw new TickhallError("invalid", `cannot send a ${name}: give its contents as a plain object`);
 }
 
 function appendInt(out: number[], value: number | bigint): void {

@@ -1,40 +1,63 @@
+import { Allowance } from "./allowance.js";
 import { TickhallError } from "./errors.js";
-import { after, now } from "./host.js";
+import { after, host, now } from "./host.js";
 import { type Course, type Layout, sameValue, type Value } from "./layout.js";
-import { Op } from "./link.js";
+import { type Link, Op } from "./link.js";
+import { encode } from "./msgpack.js";
 import { Signal } from "./signal.js";
+import type { Refusal } from "./types.js";
 
 const THROTTLE_MS = 50;
-/** While the link is down, commands wait. The limit keeps their return within any server's burst allowance. */
-const MAX_WAITING = 32;
+/** While the link is down, this many commands wait for it. More would be long out of date when they arrived. */
+const MAX_OFFLINE = 32;
+/** The least that may be unacknowledged: of commands that are not held, and of each held one's values. */
+const MAX_UNACKED = 256;
+/** How many values of a held command may wait, a tick each. More would only make the input lag. */
+const MAX_TAPS = 4;
 
 export interface Sent {
   readonly seq: number;
-  readonly layout: Layout;
-  readonly values: readonly Value[];
+  layout: Layout;
+  values: readonly Value[];
+  /** The values of the held command that this one follows. */
+  before: readonly Value[] | undefined;
   /** The tick that it is meant for, or 0 for the next. */
   tick: number;
   readonly seen: number;
-  readonly at: number;
+  /** The bytes in its message when it was made. */
+  size: number;
+  /** When it was written to the link, if it has been. */
+  at: number | undefined;
 }
 
 interface Route {
-  connected(): boolean;
-  write(message: unknown[]): void;
-  stamp(): number;
+  link(): Link | undefined;
+  /** The tick for a command that will be written after so many milliseconds. */
+  stamp(wait: number): number;
   seen(): number;
+  refuse(refusal: Refusal): void;
 }
 
-/** Numbers a seat's commands and keeps them until the room has applied them. */
+/** Numbers a seat's commands, merges and paces them, and keeps them until the room has applied them. */
 export class Outbox {
+  /** Tells of each command, and again under the same number when a later value has been merged into it. */
   readonly sent = new Signal<[Sent]>();
   /** The latest of each held command, by name. */
   readonly held = new Map<string, Sent>();
   private layouts: readonly Layout[] = [];
+  private allowance = new Allowance();
   private unacked: Sent[] = [];
+  /** These come after the unacknowledged ones, and have not been written to this link. */
+  private waiting: Sent[] = [];
+  /** By name, when a held command may next be written. */
+  private readonly due = new Map<string, number>();
   private readonly throttles = new Map<string, { waiting?: readonly Value[]; cancel(): void }>();
   private seq = 0;
+  /** Commands up to this one wait for no tick. */
+  private urgent = 0;
   private sentOffline = 0;
+  private warned = false;
+  private cancelPump = () => {};
 
   constructor(private readonly route: Route) {}
 
@@ -50,8 +73,16 @@ export class Outbox {
     const layout = this.layout(name);
     const values = layout.quantise(value);
     const throttle = this.throttles.get(name);
-    if (throttle) throttle.waiting = values;
-    else this.postAndRest(layout, values);
+    if (hidden()) {
+      this.send(name, value);
+    } else if (throttle) {
+      // A timer could not throw to the caller, so this allows for the largest numbers that the message may get.
+      const most = Number.MAX_SAFE_INTEGER;
+      this.measure({ seq: most, tick: most, seen: most, layout, values });
+      throttle.waiting = values;
+    } else {
+      this.postAndRest(layout, values);
+    }
   }
 
   /** Drops what the room has applied, and returns the last of it. */
@@ -62,26 +93,46 @@ export class Outbox {
   }
 
   /** Sends again what the room has not taken, and the held commands, which it let go of when the link dropped. */
-  resume(layouts: readonly Layout[], lastSeq: number): void {
-    // Under a new schema, a command is sent again only if its fields are the same.
-    const current = ({ layout }: Sent) =>
-      layouts.find((other) => JSON.stringify(other.type) === JSON.stringify(layout.type));
-    const held = [...this.held.values()];
-    const missed = this.unacked.filter((sent) => sent.seq > lastSeq);
+  resume(link: Link, layouts: readonly Layout[], lastSeq: number): void {
+    const missed = [...this.unacked, ...this.waiting].filter((sent) => sent.seq > lastSeq);
     this.layouts = layouts;
-    this.seq = Math.max(this.seq, lastSeq);
+    this.allowance = link.allowance;
+    this.urgent = this.seq = Math.max(this.seq, lastSeq);
     this.sentOffline = 0;
     this.unacked = [];
+    this.waiting = [];
+    this.due.clear();
+    const refusals: Refusal[] = [];
     for (const sent of missed) {
-      const layout = current(sent);
-      sent.tick = 0;
-      if (layout) this.write({ ...sent, layout });
+      const fault = this.refit(sent);
+      if (fault) {
+        refusals.push({ seq: sent.seq, code: fault.code, message: fault.message });
+        continue;
+      }
+      const older = this.superseded(sent.layout);
+      if (older && !isTap(older, sent.values)) {
+        sent.before = older.before;
+        this.waiting.splice(this.waiting.lastIndexOf(older), 1);
+      }
+      this.waiting.push(Object.assign(sent, { tick: 0, at: undefined }));
     }
-    for (const sent of held.filter(({ seq }) => !missed.some((other) => other.seq === seq))) {
-      const layout = current(sent);
-      this.held.delete(sent.layout.name);
-      if (layout) this.post(layout, sent.values);
+    for (const [name, sent] of this.held) if (this.refit(sent)) this.held.delete(name);
+    this.repeat();
+    this.pump();
+    for (const refusal of refusals) this.route.refuse(refusal);
+  }
+
+  /** Sends the latest of each held command again, for a game that has lost it. */
+  repeat(): void {
+    for (const sent of [...this.held.values()].filter((latest) => !this.waiting.includes(latest))) {
+      this.queue(sent.layout, sent.values, sent.size);
     }
+  }
+
+  /** Hands the link all that waits, so that a request does not overtake it. */
+  flush(): void {
+    const link = this.route.link();
+    while (link && this.waiting.length > 0) this.write(link);
   }
 
   /** Forgets held and throttled input, which meant something only to a round that is over. */
@@ -91,12 +142,38 @@ export class Outbox {
     this.throttles.clear();
   }
 
+  close(): void {
+    this.release();
+    this.cancelPump();
+  }
+
   private layout(name: string): Layout {
     const allowed = this.layouts.filter(({ type }) => !type.server);
     const layout = allowed.find((other) => other.name === name);
     if (layout) return layout;
     const names = allowed.map((other) => other.name).join(", ") || "none";
     throw new TickhallError("invalid", `the game takes no command "${name}" from clients: it takes ${names}`);
+  }
+
+  /** Returns the size of a command's message, or throws if the server would not take it. */
+  private measure(command: Pick<Sent, "seq" | "tick" | "seen" | "layout" | "values">): number {
+    const size = message(command).length;
+    this.allowance.checkSize(`the command "${command.layout.name}"`, size);
+    return size;
+  }
+
+  /** Finds a command's type in the current schema, or says why it cannot go on this link. */
+  private refit(sent: Sent): TickhallError | undefined {
+    const { name, type } = sent.layout;
+    const layout = this.layouts.find((other) => JSON.stringify(other.type) === JSON.stringify(type));
+    if (!layout) return new TickhallError("bad_command", `an upgrade of the game has changed the command "${name}"`);
+    sent.layout = layout;
+    try {
+      this.allowance.checkSize(`the command "${name}"`, sent.size);
+      return undefined;
+    } catch (error) {
+      return error as TickhallError;
+    }
   }
 
   private postAndRest(layout: Layout, values: readonly Value[]): void {
@@ -110,33 +187,110 @@ export class Outbox {
   }
 
   private post(layout: Layout, values: readonly Value[]): number {
-    const { held } = layout.type;
-    const last = this.held.get(layout.name);
-    if (last?.values.every((value, i) => sameValue(value, values[i]))) return 0;
-    if (!this.route.connected()) {
-      if (!held && ++this.sentOffline > MAX_WAITING) return 0;
-      this.unacked = this.unacked.filter((sent) => sent !== last);
+    if (this.held.get(layout.name)?.values.every((value, i) => sameValue(value, values[i]))) return 0;
+    return this.queue(layout, values);
+  }
+
+  /** `size` is given for values that have been measured before. */
+  private queue(layout: Layout, values: readonly Value[], size?: number): number {
+    const { name, type, tickRate } = layout;
+    const online = this.route.link() !== undefined;
+    if (!type.held && !this.hasRoom(online)) return 0;
+    const ahead = type.held ? this.waiting.filter((other) => other.layout.name === name) : [];
+    const wait = type.held ? Math.max((this.due.get(name) ?? 0) - now(), 0) + (ahead.length * 1000) / tickRate : 0;
+    const older = online ? this.superseded(layout) : undefined;
+    const merged = older && (ahead.length >= MAX_TAPS || !isTap(older, values)) ? older : undefined;
+    const head = merged ?? {
+      seq: this.seq + 1,
+      tick: this.route.stamp(wait),
+      seen: type.held ? 0 : this.route.seen(),
+      before: this.held.get(name)?.values,
+    };
+    const measured = size ?? this.measure({ ...head, layout, values });
+    const sent: Sent = Object.assign(head, { layout, values, size: measured, at: undefined });
+    if (!merged) {
+      this.seq = sent.seq;
+      if (type.held) this.trim(name, online);
+      this.waiting.push(sent);
     }
-    const seen = held ? 0 : this.route.seen();
-    const sent = { seq: ++this.seq, layout, values, tick: this.route.stamp(), seen, at: now() };
-    if (held) this.held.set(layout.name, sent);
-    this.write(sent);
+    // A hidden tab's timers may not fire for a minute.
+    if (wait === 0 || hidden()) this.urgent = this.seq;
+    if (type.held) this.held.set(name, sent);
+    this.pump();
     this.sent.emit(sent);
     return sent.seq;
   }
 
-  private write(sent: Sent): void {
-    this.unacked.push(sent);
-    if (!this.route.connected()) return;
-    this.route.write([
-      Op.command,
-      sent.seq,
-      sent.tick,
-      sent.seen,
-      sent.layout.index,
-      ...sent.values.flatMap(components),
-    ]);
+  /** Whether another command that is not held may be queued. */
+  private hasRoom(online: boolean): boolean {
+    if (!online) return ++this.sentOffline <= MAX_OFFLINE;
+    const count = [...this.unacked, ...this.waiting].filter(({ layout }) => !layout.type.held).length;
+    if (count < Math.max(MAX_UNACKED, this.allowance.burst)) return true;
+    if (!this.warned) host.console?.warn(`tickhall: the room has yet to take ${count} commands, so more are not sent`);
+    this.warned = true;
+    return false;
   }
+
+  /** Bounds the old values of a held command. A new one is never turned away, or a player could be left walking. */
+  private trim(name: string, online: boolean): void {
+    const same = (sent: Sent) => sent.layout.name === name;
+    if (!online) this.waiting = this.waiting.filter((sent) => !same(sent));
+    if (this.unacked.filter(same).length >= MAX_UNACKED) this.unacked.splice(this.unacked.findIndex(same), 1);
+  }
+
+  /**
+   * The waiting command that a held one may replace. One that is not held stands in the way, since it may depend on
+   * the input before it, as a shot does on the aim.
+   */
+  private superseded(layout: Layout): Sent | undefined {
+    for (let i = this.waiting.length - 1; this.waiting[i]?.layout.type.held; i--) {
+      if (this.waiting[i]?.layout.name === layout.name) return this.waiting[i];
+    }
+    return undefined;
+  }
+
+  /** Writes the commands that may go, in order, and sets a timer for the next. */
+  private pump(): void {
+    this.cancelPump();
+    const link = this.route.link();
+    for (let next = this.waiting[0]; link && next; next = this.waiting[0]) {
+      const rest = next.seq > this.urgent ? (this.due.get(next.layout.name) ?? 0) - now() : 0;
+      const wait = Math.max(this.allowance.delay, rest);
+      // Timers count whole milliseconds, and may be a fraction of one early.
+      if (wait >= 1) {
+        this.cancelPump = after(Math.ceil(wait), () => this.pump());
+        return;
+      }
+      this.write(link);
+    }
+  }
+
+  private write(link: Link): void {
+    const sent = this.waiting.shift() as Sent;
+    const { name, type, tickRate } = sent.layout;
+    sent.at = now();
+    if (type.held) {
+      // A timer that fires a little late must not slow a steady stream below one a tick.
+      const [tickMs, due] = [1000 / tickRate, this.due.get(name) ?? -Infinity];
+      this.due.set(name, (Math.abs(sent.at - due) < tickMs / 4 ? due : sent.at) + tickMs);
+    }
+    this.unacked.push(sent);
+    link.post(message(sent));
+  }
+}
+
+function hidden(): boolean {
+  return host.document?.hidden === true;
+}
+
+/** Whether some part of a held command changed, and with the next values changes back. A merge would hide that. */
+function isTap({ before, values }: Sent, next: readonly Value[]): boolean {
+  const [is, will] = [values.flatMap(components), next.flatMap(components)];
+  return before?.flatMap(components).some((was, i) => was !== is[i] && was === will[i]) ?? false;
+}
+
+function message({ seq, tick, seen, layout, values }: Pick<Sent, "seq" | "tick" | "seen" | "layout" | "values">) {
+  return encode([Op.command, seq, tick, seen, layout.index, ...values.flatMap(components)]);
 }
 
 function components(value: Value): unknown[] {

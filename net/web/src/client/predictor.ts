@@ -1,4 +1,4 @@
-import type { Course } from "./layout.js";
+import { Opaque } from "./host.js";
 import type { Sent } from "./outbox.js";
 import { CORRECTION_TIME } from "./track.js";
 import type { CommandName, EntityName, EntityOf, GameTypes, Motion, Vec } from "./types.js";
@@ -22,11 +22,14 @@ export interface Prediction {
   stop(): void;
 }
 
+/** Far more than a prediction reaches over. They pile up only while the room is paused. */
+const MAX_INPUTS = 1024;
+
 type Fields = Record<string, unknown>;
 type Options = { entity: string; command: string; step(entity: never, input: never, dt: number): void };
 
 /** Replays the commands that the server has not yet applied on top of its latest word. */
-export class Predictor implements Prediction {
+export class Predictor extends Opaque implements Prediction {
   error = 0;
   private base: Known | undefined;
   private inputs: { sent: Sent; value: unknown }[] = [];
@@ -39,7 +42,9 @@ export class Predictor implements Prediction {
     private baseTick: number,
     private ack: number,
     readonly stop: () => void,
-  ) {}
+  ) {
+    super();
+  }
 
   get id(): number | undefined {
     return this.base?.id;
@@ -47,6 +52,8 @@ export class Predictor implements Prediction {
 
   input(sent: Sent): void {
     if (sent.layout.name !== this.options.command) return;
+    if (this.inputs.at(-1)?.sent.seq === sent.seq) this.inputs.pop();
+    if (this.inputs.length === MAX_INPUTS) this.inputs.shift();
     this.inputs.push({ sent, value: sent.layout.assign({}, sent.values, 0) });
   }
 
@@ -68,10 +75,9 @@ export class Predictor implements Prediction {
 
     const after = this.simulate(own, this.shown);
     this.error = 0;
-    for (const { name, shape, first } of own.layout.smoothFields) {
+    for (const { name, shape } of own.layout.smoothFields) {
       if (shape.kind !== "motion" && shape.kind !== "vec") continue;
-      const jumps = (known: Known) => (known.values[first] as Partial<Course>).jumps;
-      if (own.id !== old.id || jumps(own) !== jumps(old)) {
+      if (own.id !== old.id || own.layout.jumps(own.values) !== old.layout.jumps(old.values)) {
         this.offsets.delete(name);
         continue;
       }

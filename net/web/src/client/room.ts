@@ -1,7 +1,8 @@
+import { Backlog } from "./backlog.js";
 import { Clock, Follower } from "./clock.js";
 import { TickhallError } from "./errors.js";
 import { after, now } from "./host.js";
-import { Close, type Link, Op } from "./link.js";
+import { Close, type Link, Op, SILENT } from "./link.js";
 import { Mirror } from "./mirror.js";
 import type { Reader } from "./msgpack.js";
 import { Names } from "./names.js";
@@ -17,7 +18,9 @@ const PING_MS = 500;
 const QUICK_PINGS = 12;
 const QUICK_PING_MS = 40;
 /** Counted in pings and not in seconds, because a page whose timers are frozen has learnt nothing about its link. */
-const MAX_UNANSWERED = 10;
+const MAX_UNANSWERED = 4;
+/** On a slow link, a large message that is on its way sounds like silence. */
+const MAX_UNANSWERED_LOADING = 20;
 const PINGS_PER_CHECKSUM = 10;
 const CHAT_LINES = 100;
 
@@ -29,6 +32,11 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   readonly messages: T.ChatLine[];
   /** Checksums of the entities compared with the server's, and how many differed and were repaired. */
   readonly checks = { done: 0, failed: 0 };
+  /**
+   * True while the server has stopped the match, because it cannot record it or cannot know that it still owns it.
+   * The link is up meanwhile, and the seat is kept. It has nothing to do with `pause`.
+   */
+  serverPaused = false;
 
   /** @internal */
   readonly names = new Names(() => this.info.schema);
@@ -58,10 +66,19 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   private readonly reconnected = new Signal<[]>();
   private readonly missed = new Signal<[]>();
   private readonly left = new Signal<[T.Departure]>();
-  private readonly backlog: (() => void)[] = [];
-  private paused = false;
-  private settling = false;
-  private flushing = false;
+  private readonly serverPausedChanged = new Signal<[boolean]>();
+  private readonly backlog = new Backlog(() => {
+    const update = this.mirror.difference(new Map(Array.from(this.entries, ([id, { known }]) => [id, known])));
+    return () => this.advance(update);
+  });
+  /** The player's own entities, by ID, each with its count of teleports. */
+  private readonly own = new Map<number, number>();
+  /** The server's latest word, which `status` follows unless the room is paused. */
+  private latestStatus: T.RoomStatus;
+  /** Whether the snapshot of a join or a resume is still to come. */
+  private arriving = true;
+  /** Whether the callbacks last heard of a drop. */
+  private toldAway = false;
   private load: { resolve(): void; reject(error: Error): void } | undefined;
   private awaitingSnapshot = true;
   private away = false;
@@ -77,7 +94,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   ) {
     super();
     this.info = joined;
-    this.status = joined.state;
+    this.status = this.latestStatus = joined.state;
     this.messages = [];
     this.clock = new Clock(joined.tickRate);
     this.lead = new Follower(joined.tickRate);
@@ -85,9 +102,9 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
       this.load = { resolve, reject };
     });
     this.outbox = new Outbox({
-      connected: () => this.connected,
-      write: (message) => this.link?.send(message),
-      stamp: () => this.stamp(),
+      link: () => this.link,
+      stamp: (wait) => this.stamp(wait),
+      refuse: (refusal) => this.backlog.add("refusal", () => this.refused.emit(refusal)),
       seen: () => Math.max(Math.round(this.scene?.tick ?? 0), 0),
     });
   }
@@ -129,7 +146,8 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
 
   /**
    * Sends a command and returns its sequence number, or 0 if it was not sent. A held command is sent only when it
-   * differs from the last, so it can be sent on every frame. While the link is down, a few commands wait for it.
+   * differs from the last, so it can be sent on every frame. Values that follow within a tick are merged, and share
+   * a number, unless that would lose a tap. While the link is down, a few commands wait for it.
    */
   send<K extends T.CommandName<G>>(command: K, value?: G["commands"][K]): number {
     return this.ended ? 0 : this.outbox.send(command, value ?? {});
@@ -140,15 +158,17 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     if (!this.ended) this.outbox.throttle(command, value);
   }
 
-  /** Holds back all changes and callbacks, while a level loads, say. They pile up until `resume`. */
+  /**
+   * Holds back all changes and callbacks, while a level loads, say. If minutes of play pile up, the entities skip to
+   * the present, and `onGap` tells of the events that were missed.
+   */
   pause(): void {
-    this.paused = true;
+    this.backlog.hold("pause");
   }
 
-  /** Delivers, in order, all that came since `pause`. */
+  /** Delivers, in order, what came since `pause`. */
   resume(): void {
-    this.paused = false;
-    this.flush();
+    this.backlog.release("pause");
   }
 
   ready(ready = true): Promise<void> {
@@ -167,7 +187,9 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     return this.request("lock", { locked });
   }
 
-  chat(text: string): Promise<void> {
+  /** A line that is too long for the server is refused without being sent. */
+  async chat(text: string): Promise<void> {
+    this.link?.allowance.checkChat(String(text));
     return this.request("chat", { text });
   }
 
@@ -189,6 +211,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
 
   /** Makes any request of the protocol on the room's connection. */
   request<Result = void>(method: string, params?: unknown): Promise<Result> {
+    this.outbox.flush();
     if (this.link) return this.link.request(method, params, this.timeout);
     const why = this.ended ? "the client has left the room" : "the link to the room is down";
     return Promise.reject(new TickhallError("disconnected", why));
@@ -197,6 +220,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   /** Gives up the seat. It always succeeds, and the client can then join another room. */
   async leave(): Promise<void> {
     const { link } = this;
+    this.outbox.flush();
     this.end({ reason: "left" });
     await link?.request("leave", null, this.timeout).catch(() => link.close(Close.left, "left"));
   }
@@ -223,6 +247,11 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     return this.reconnected.on(run);
   }
 
+  /** Calls back when `serverPaused` changes. */
+  onServerPause(run: (paused: boolean) => void): Off {
+    return this.serverPausedChanged.on(run);
+  }
+
   /** Calls back after a snapshot which says that events were missed. The entities are right again by then. */
   onGap(run: () => void): Off {
     return this.missed.on(run);
@@ -241,27 +270,27 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   attach(link: Link, joined: T.Joined): void {
     this.link = link;
     this.info = joined;
-    this.awaitingSnapshot = true;
+    this.awaitingSnapshot = this.arriving = true;
     this.lastStamp = 0;
     this.clock.reset();
     this.lead.reset();
     this.mirror.learn(joined);
-    if (joined.state.phase !== this.status.phase) this.outbox.release();
-    this.outbox.resume(this.mirror.commands, joined.lastSeq);
-    this.deliver(() => {
-      this.messages.splice(0, Infinity, ...(joined.chat ?? []));
-      this.setStatus({ ...joined.state, roster: joined.state.roster ?? [] });
-    });
+    if (this.latestStatus.phase === "playing" && joined.state.phase !== "playing") this.outbox.release();
+    this.latestStatus = joined.state;
     this.stopPings();
     this.ping(0);
+    this.outbox.resume(link, this.mirror.commands, joined.lastSeq);
+    this.backlog.add("chat", () => this.messages.splice(0, Infinity, ...(joined.chat ?? [])));
+    this.setStatus({ ...joined.state, roster: joined.state.roster ?? [] });
   }
 
   /** @internal */
   drop(reason: string): void {
     this.link = undefined;
     this.stopPings();
-    if (!this.away) this.deliver(() => this.dropped.emit(reason));
     this.away = true;
+    this.setServerPaused(false);
+    this.tellAway(true, reason);
   }
 
   /** @internal */
@@ -270,9 +299,9 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     this.ended = true;
     this.link = undefined;
     this.stopPings();
-    this.outbox.release();
+    this.outbox.close();
     this.load?.reject(new TickhallError(departure.reason, departure.message ?? "the room ended during the join"));
-    this.deliver(() => this.left.emit(departure));
+    this.backlog.add("leave", () => this.left.emit(departure));
   }
 
   /** @internal */
@@ -283,16 +312,18 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     } else if (name === "joined") {
       this.attach(this.link, value as T.Joined);
     } else if (name === "room") {
-      this.deliver(() => this.setStatus(value as T.RoomStatus));
+      this.setStatus(value as T.RoomStatus);
     } else if (name === "roster") {
       const { seats = [], gone = [] } = value as { seats?: T.Seat[]; gone?: number[] };
-      this.deliver(() => {
-        const replaced = new Set([...gone, ...seats.map(({ player }) => player)]);
-        const roster = [...this.status.roster.filter(({ player }) => !replaced.has(player)), ...seats];
-        this.setStatus({ ...this.status, roster: roster.sort((a, b) => a.player - b.player) });
-      });
+      const replaced = new Set([...gone, ...seats.map(({ player }) => player)]);
+      const roster = [...this.latestStatus.roster.filter(({ player }) => !replaced.has(player)), ...seats];
+      this.setStatus({ ...this.latestStatus, roster: roster.sort((a, b) => a.player - b.player) });
+    } else if (name === "paused") {
+      // The room's ticks have fallen behind by the length of the pause.
+      if (!(value as { paused?: boolean }).paused) this.clock.reset();
+      this.setServerPaused((value as { paused?: boolean }).paused === true);
     } else if (name === "chat") {
-      this.deliver(() => {
+      this.backlog.add("chat", () => {
         if (this.messages.push(value as T.ChatLine) > CHAT_LINES) this.messages.shift();
         this.chatted.emit(value as T.ChatLine);
       });
@@ -319,7 +350,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
       if (reader.int() !== this.mirror.tick || reader.int() !== this.mirror.checksum()) this.resync();
     } else if (op === Op.refusal) {
       const refusal = { seq: reader.int(), code: String(reader.any()), message: String(reader.any()) };
-      this.deliver(() => this.refused.emit(refusal));
+      this.backlog.add("refusal", () => this.refused.emit(refusal));
     }
   }
 
@@ -330,11 +361,11 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   }
 
   /** Without prediction nothing is gained by naming a tick, and a command runs soonest with none. */
-  private stamp(): number {
+  private stamp(wait: number): number {
     const ahead = this.scene?.prediction && this.ahead(now());
     if (ahead === undefined) return 0;
     // A stamp below the last could overtake it, but one from before the room's clock slipped is no floor.
-    const tick = Math.max(Math.floor(ahead) + 1, 1);
+    const tick = Math.max(Math.floor(ahead + (wait * this.info.tickRate) / 1000) + 1, 1);
     this.lastStamp = this.lastStamp - tick > 2 ? tick : Math.max(tick, this.lastStamp);
     return this.lastStamp;
   }
@@ -342,11 +373,14 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   private ping(count: number): void {
     const quick = count < QUICK_PINGS;
     if (count === 0) this.unanswered = 0;
-    if (!quick && ++this.unanswered > MAX_UNANSWERED) {
-      this.link?.close(Close.lost, "the server has stopped answering");
+    const most = this.awaitingSnapshot || this.link?.downloading ? MAX_UNANSWERED_LOADING : MAX_UNANSWERED;
+    if (!quick && ++this.unanswered > most) {
+      this.link?.close(Close.lost, SILENT);
       return;
     }
-    this.link?.send([Op.ping, Math.round(now())]);
+    // The quick ones are beyond what the allowance sets aside for pings.
+    const allowance = this.link?.allowance;
+    if (!quick || (allowance?.delay === 0 && allowance.reserve() === 0)) this.link?.send([Op.ping, Math.round(now())]);
     if (!quick && (count - QUICK_PINGS) % PINGS_PER_CHECKSUM === 0) this.link?.send([Op.check]);
     this.stopPings = after(quick ? QUICK_PING_MS : PING_MS, () => this.ping(count + 1));
   }
@@ -373,11 +407,30 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     this.heard = update.snapshot ? update.tick : Math.max(this.heard, update.tick);
     this.clock.received(update.tick, now());
     const applied = this.outbox.acknowledge(update.ack);
-    if (applied?.tick && !update.snapshot) this.clock.delivered(applied.tick - update.early - 0.001, applied.at);
+    if (applied?.tick && !update.snapshot) this.clock.delivered(applied.tick - update.early - 0.001, applied.at ?? 0);
+    if (this.respawned(update) && !this.arriving) this.outbox.repeat();
+    const { away } = this;
+    this.arriving = this.away = false;
     if (this.load) this.begin(update, this.load);
-    else this.deliver(() => this.advance(update));
-    if (this.away) this.deliver(() => this.reconnected.emit());
-    this.away = false;
+    else this.backlog.add("update", () => this.advance(update), update.happenings.length);
+    if (away) this.tellAway(false);
+  }
+
+  /** Whether the player has a new entity, or one that was teleported and so perhaps reset. Neither knows which keys are down. */
+  private respawned({ happenings }: Update): boolean {
+    let found = false;
+    for (const happening of happenings) {
+      if (happening.kind === "remove") this.own.delete(happening.id);
+      if (!("known" in happening)) continue;
+      const { id, player, layout, values } = happening.known;
+      if (player !== 0 && player === this.player) {
+        found ||= this.own.get(id) !== layout.jumps(values);
+        this.own.set(id, layout.jumps(values));
+      } else {
+        this.own.delete(id);
+      }
+    }
+    return found;
   }
 
   /** The entities are there when the join resolves. All else waits until its caller has had a turn to subscribe. */
@@ -385,13 +438,10 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     const events = snapshot.happenings.filter(({ kind }) => kind === "event");
     this.advance({ ...snapshot, lost: false, happenings: snapshot.happenings.filter(({ kind }) => kind !== "event") });
     this.load = undefined;
-    this.settling = true;
-    this.deliver(() => this.advance({ ...snapshot, snapshot: false, happenings: events }));
+    this.backlog.hold("join");
+    this.backlog.add("update", () => this.advance({ ...snapshot, snapshot: false, happenings: events }));
     load.resolve();
-    after(0, () => {
-      this.settling = false;
-      this.flush();
-    });
+    after(0, () => this.backlog.release("join"));
   }
 
   private advance(update: Update): void {
@@ -410,24 +460,33 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     if (update.lost) this.missed.emit();
   }
 
-  private setStatus(status: T.RoomStatus): void {
-    if (status.phase !== this.status.phase) this.outbox.release();
-    this.status = { ...status, roster: status.roster ?? this.status.roster };
-    this.statusChanged.emit(this.status);
+  private setStatus(given: T.RoomStatus): void {
+    const [was, is] = [this.latestStatus.phase === "playing", given.phase === "playing"];
+    if (was && !is) this.outbox.release();
+    // The room refused what was sent between rounds.
+    if (is && !was) this.outbox.repeat();
+    const status = { ...given, roster: given.roster ?? this.latestStatus.roster };
+    this.latestStatus = status;
+    this.backlog.add("status", () => {
+      this.status = status;
+      this.statusChanged.emit(status);
+    });
   }
 
-  private deliver(run: () => void): void {
-    this.backlog.push(run);
-    this.flush();
+  private setServerPaused(paused: boolean): void {
+    this.backlog.add("pause", () => {
+      if (this.serverPaused === paused) return;
+      this.serverPaused = paused;
+      this.serverPausedChanged.emit(paused);
+    });
   }
 
-  private flush(): void {
-    if (this.flushing) return;
-    this.flushing = true;
-    try {
-      while (!this.paused && !this.settling && this.backlog.length > 0) this.backlog.shift()?.();
-    } finally {
-      this.flushing = false;
-    }
+  private tellAway(away: boolean, reason = ""): void {
+    this.backlog.add("link", () => {
+      if (this.toldAway === away) return;
+      this.toldAway = away;
+      if (away) this.dropped.emit(reason);
+      else this.reconnected.emit();
+    });
   }
 }

@@ -67,9 +67,9 @@ export class Scene<G extends GameTypes = AnyGame> extends World<G> {
 
   /** Call it once for each frame, before drawing. `time` is on the clock of `performance.now`. */
   update(time = now()): void {
-    const { clock, info, heard, connected } = this.room;
+    const { clock, info, heard, connected, serverPaused } = this.room;
     const target = (clock.heardBy(time) ?? this.latest) - info.patchEvery - 0.5;
-    const limit = connected ? heard + MAX_EXTRAPOLATION * info.tickRate : heard;
+    const limit = connected && !serverPaused ? heard + MAX_EXTRAPOLATION * info.tickRate : heard;
     const tick = Math.min(this.follower.advance(time, target), limit);
     this.predicted = this.prediction && this.room.ahead(time);
     this.show(this.drawn ? Math.max(tick, this.tick) : tick);
@@ -88,8 +88,10 @@ export class Scene<G extends GameTypes = AnyGame> extends World<G> {
     const { room } = this;
     this.names.command(options.command);
     this.prediction?.stop();
+    let stopped = false;
     const predictor = new Predictor(options, room.tick, room.ack, () => {
-      if (this.prediction !== predictor) return;
+      if (stopped) return;
+      stopped = true;
       for (const off of offs) off();
       this.prediction = undefined;
       for (const track of this.showing.values()) this.restless.add(track);

@@ -3,27 +3,27 @@ import { host } from "./host.js";
 /** Ends a subscription. */
 export type Off = () => void;
 
+interface Callback<Args extends unknown[]> {
+  readonly id: number;
+  run(...args: Args): void;
+}
+
 /** A list of callbacks. One that throws is reported and disturbs neither the others nor the client's state. */
 export class Signal<Args extends unknown[]> {
   // Replaced, never changed, so callbacks may subscribe and unsubscribe during an emit.
-  private callbacks: readonly { run: (...args: Args) => void }[] = [];
+  callbacks: readonly Callback<Args>[] = [];
+  private lastId = 0;
 
   on(run: (...args: Args) => void): Off {
-    const entry = { run };
-    this.callbacks = [...this.callbacks, entry];
+    const id = ++this.lastId;
+    this.callbacks = [...this.callbacks, { id, run }];
     return () => {
-      this.callbacks = this.callbacks.filter((other) => other !== entry);
+      this.callbacks = this.callbacks.filter((other) => other.id !== id);
     };
   }
 
   emit(...args: Args): void {
-    for (const { run } of this.callbacks) {
-      try {
-        run(...args);
-      } catch (error) {
-        host.console?.error(error);
-      }
-    }
+    call(this.callbacks, args);
   }
 }
 
@@ -38,7 +38,19 @@ export class Signals<Args extends unknown[]> {
   }
 
   emit(name: string, ...args: Args): void {
-    this.byName.get(name)?.emit(...args);
-    this.byName.get("*")?.emit(...args);
+    // Both lists are read first, so that a callback which the first sets does not hear of this too.
+    const [named, all] = [this.byName.get(name)?.callbacks, this.byName.get("*")?.callbacks];
+    if (named) call(named, args);
+    if (all) call(all, args);
+  }
+}
+
+function call<Args extends unknown[]>(callbacks: readonly Callback<Args>[], args: Args): void {
+  for (const { run } of callbacks) {
+    try {
+      run(...args);
+    } catch (error) {
+      host.console?.error(error);
+    }
   }
 }

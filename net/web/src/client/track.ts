@@ -15,6 +15,8 @@ export class Track {
   readonly ahead: { tick: number; known: Known }[] = [];
   /** What is left of the jumps that late changes would have caused, in wire steps, by leaf. */
   private readonly errors = new Map<Node, Vec>();
+  /** The count of teleports in the last pose. */
+  private jumps: number | undefined;
 
   constructor(
     public known: Known,
@@ -32,9 +34,9 @@ export class Track {
     this.ahead.push({ tick, known });
     if (!before) return;
     const after = this.exact(shown);
+    if (known.layout.jumps(before) !== known.layout.jumps(after)) return;
     for (const leaf of known.layout.smooth) {
       const [was, is] = [before[leaf.first] as Value, after[leaf.first] as Value];
-      if (teleported(was, is)) continue;
       const step = difference(leaf, is, was);
       const error = this.errors.get(leaf) ?? { x: 0, y: 0 };
       this.errors.set(leaf, { x: error.x + step.x, y: error.y + step.y });
@@ -44,6 +46,10 @@ export class Track {
   /** The leaves to draw at `tick`, which is `elapsed` ticks after the last call. */
   pose(tick: number, elapsed: number): Value[] {
     const values = this.exact(tick);
+    const jumps = this.known.layout.jumps(values);
+    // What was left to ease out belongs to the place before the jump.
+    if (jumps !== (this.jumps ?? jumps)) this.errors.clear();
+    this.jumps = jumps;
     const kept = Math.exp(-elapsed / this.known.layout.tickRate / CORRECTION_TIME);
     for (const [leaf, error] of this.errors) {
       error.x *= kept;
@@ -63,11 +69,13 @@ export class Track {
     }
     const { layout } = from;
     const values = from.values.slice();
+    // The vectors and angles beside a teleported motion jump with it.
+    if (next && layout.jumps(next.known.values) !== layout.jumps(values)) next = undefined;
     for (const leaf of layout.smooth) {
       const value = values[leaf.first] as Value;
       const target = next?.known.values[leaf.first] ?? value;
       const part = next ? 1 - (next.tick - tick) / this.interval : 0;
-      if (!next || part <= 0 || target === value || teleported(value, target)) {
+      if (!next || part <= 0 || target === value) {
         values[leaf.first] = carried(layout, value, tick);
         continue;
       }
@@ -81,10 +89,6 @@ export class Track {
 
 function isCourse(value: Value): value is Course {
   return typeof value === "object" && "vx" in value;
-}
-
-function teleported(a: Value, b: Value): boolean {
-  return isCourse(a) && isCourse(b) && a.jumps !== b.jumps;
 }
 
 /** A motion, dead-reckoned to `tick`. Other values stay as they are. */

@@ -109,6 +109,18 @@ export interface Welcome {
   /** Give it to a later client to be the same account. */
   token?: string;
   games: GameInfo[];
+  limits?: Limits;
+}
+
+/** What a server takes from one client. The client keeps to these by itself. */
+export interface Limits {
+  /** Bytes in one message. */
+  message?: number;
+  /** Characters in a chat line. */
+  chat?: number;
+  /** Messages a second, and at once. */
+  rate?: number;
+  burst?: number;
 }
 
 export interface GameInfo {

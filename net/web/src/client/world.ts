@@ -1,3 +1,4 @@
+import { Opaque } from "./host.js";
 import { type Node, sameValue, type Value } from "./layout.js";
 import type { Names } from "./names.js";
 import { type Off, Signals } from "./signal.js";
@@ -17,7 +18,7 @@ type Fields = Record<string, unknown>;
  * Entities, and callbacks for what happens to them. An entity is one object for its whole life, updated in place.
  * Wherever a type's name is taken, "*" stands for all types.
  */
-export abstract class World<G extends GameTypes = AnyGame> {
+export abstract class World<G extends GameTypes = AnyGame> extends Opaque {
   /** The tick that the entities show. */
   tick = 0;
   /** @internal */
@@ -27,6 +28,10 @@ export abstract class World<G extends GameTypes = AnyGame> {
   private readonly byType = new Map<string, Set<Entity>>();
   private readonly referring = new Set<Entry>();
   private readonly departed = new Map<number, Entity>();
+  /** Entities that are here, and whose turn among the callbacks for additions is still to come. */
+  private readonly unannounced = new Set<Entity>();
+  /** Counts the moments that have been applied. */
+  private moment = 0;
   private readonly added = new Signals<[never, Addition]>();
   private readonly changed = new Signals<[never, never]>();
   private readonly removed = new Signals<[never, Removal]>();
@@ -59,7 +64,9 @@ export abstract class World<G extends GameTypes = AnyGame> {
   /** Calls back for each entity that is added, and at once for those that are here. */
   onAdd<K extends EntityName<G>>(type: K | "*", run: (entity: EntityOf<G, K>, how: Addition) => void): Off {
     const off = this.added.on(type, run);
-    for (const entity of this.all(type)) run(entity, { tick: this.tick, spawned: false });
+    for (const entity of this.all(type)) {
+      if (!this.unannounced.has(entity)) run(entity, { tick: this.tick, spawned: false });
+    }
     return off;
   }
 
@@ -82,9 +89,16 @@ export abstract class World<G extends GameTypes = AnyGame> {
     run: (value: EntityOf<G, K>[F], previous: EntityOf<G, K>[F] | undefined, entity: EntityOf<G, K>) => void,
   ): Off {
     this.names.field(type, field);
+    // The first value may be given among the callbacks of the very moment that changed it.
+    const firstAt = new WeakMap<object, number>();
     const offs = [
-      this.onAdd(type, (entity) => run(entity[field], undefined, entity)),
-      this.onChange(type, (entity, previous) => field in previous && run(entity[field], previous[field], entity)),
+      this.onAdd(type, (entity) => {
+        firstAt.set(entity, this.moment);
+        run(entity[field], undefined, entity);
+      }),
+      this.onChange(type, (entity, previous) => {
+        if (field in previous && firstAt.get(entity) !== this.moment) run(entity[field], previous[field], entity);
+      }),
     ];
     return () => {
       for (const off of offs) off();
@@ -106,6 +120,7 @@ export abstract class World<G extends GameTypes = AnyGame> {
    * so that every callback sees one whole moment.
    */
   protected apply(happenings: readonly Happening[], pose: () => void): void {
+    this.moment++;
     const cameOrWent = new Set<number>();
     const calls = happenings.map((happening) => {
       if (happening.kind === "event") return this.event(happening);
@@ -144,7 +159,11 @@ export abstract class World<G extends GameTypes = AnyGame> {
     this.entries.set(id, entry);
     this.byType.set(layout.name, (this.byType.get(layout.name) ?? new Set<Entity>()).add(entity));
     if (layout.refs.length > 0) this.referring.add(entry);
-    return () => this.added.emit(layout.name, entity as never, { tick, spawned });
+    this.unannounced.add(entity);
+    return () => {
+      this.unannounced.delete(entity);
+      this.added.emit(layout.name, entity as never, { tick, spawned });
+    };
   }
 
   private change(known: Known, tick: number): () => void {

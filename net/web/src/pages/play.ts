@@ -9,6 +9,23 @@ const lastName = memory("localStorage", "name");
 const tabName = memory("sessionStorage", "name");
 const seat = memory("sessionStorage", "seat");
 
+/** How long the other tabs have to say that they are using a token, in milliseconds. */
+const ASK_TABS_MS = 150;
+const tabs = new BroadcastChannel(`tickhall:${location.pathname}`);
+tabs.onmessage = ({ data }: MessageEvent<{ asked?: string }>) => {
+  if (data.asked && data.asked === current.client?.welcome?.token) tabs.postMessage({ used: data.asked });
+};
+
+/** An account holds one seat in a room, so two tabs with one token would take it from each other. */
+function usedElsewhere(token: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const signal = AbortSignal.timeout(ASK_TABS_MS);
+    signal.onabort = () => resolve(false);
+    tabs.addEventListener("message", ({ data }) => data.used === token && resolve(true), { signal });
+    tabs.postMessage({ asked: token });
+  });
+}
+
 const ADJECTIVES = ["Swift", "Bold", "Lucky", "Quiet", "Wily", "Nimble", "Fierce", "Jolly"];
 const ANIMALS = ["Otter", "Falcon", "Badger", "Gecko", "Lynx", "Heron", "Mantis", "Yak"];
 
@@ -18,6 +35,7 @@ function pick(words: string[]): string {
 
 function showLogin(problem = ""): void {
   current.client?.close();
+  current.client = undefined;
   tabName.set(undefined);
   const value = lastName.get() ?? `${pick(ADJECTIVES)} ${pick(ANIMALS)}`;
   const name = h("input", { id: "name", value, required: true, autocomplete: "off", spellcheck: false });
@@ -49,18 +67,22 @@ function showLogin(problem = ""): void {
 }
 
 async function logIn(name: string): Promise<void> {
-  const token = memory("localStorage", `token:${name}`);
+  // The browser keeps a token for each name, so that a player who comes back another day is the same account.
+  const [lasting, tab] = [memory("localStorage", `token:${name}`), memory("sessionStorage", `token:${name}`)];
+  let token = tab.get() ?? lasting.get();
+  if (token && !tab.get() && (await usedElsewhere(token))) token = undefined;
   current.client?.close();
-  const client = new Client(socketUrl(), { name, token: token.get() });
+  const client = new Client(socketUrl(), { name, token });
   current.client = client;
   try {
-    token.set((await client.connect()).token);
+    tab.set((await client.connect()).token);
   } catch (error) {
     // The token is from a server that has since lost its data folder.
-    if (!(error instanceof TickhallError && error.code === "unauthorized" && token.get())) throw error;
-    token.set(undefined);
+    if (!(error instanceof TickhallError && error.code === "unauthorized" && token)) throw error;
+    for (const kept of [lasting, tab]) if (kept.get() === token) kept.set(undefined);
     return logIn(name);
   }
+  if (!lasting.get() || lasting.get() === token) lasting.set(client.welcome?.token);
   lastName.set(name);
   tabName.set(name);
 

@@ -43,6 +43,12 @@ class RoomPage {
   private readonly hint = h("p.hint");
   private readonly result = h("div.result.card", { role: "dialog", ariaLabel: "Result" });
   private readonly outage = h("div.outage.glass", { hidden: true, role: "alert" }, h("i.spinner"), "Reconnecting…");
+  private readonly stall = h(
+    "div.outage.glass",
+    { hidden: true, role: "alert" },
+    h("i.spinner"),
+    "The server has paused the match…",
+  );
   private readonly life = new AbortController();
   private stage: CanvasStage | undefined;
   /** What is on screen: it is built anew when this changes. */
@@ -61,6 +67,8 @@ class RoomPage {
     room.onStatus(() => this.update());
     room.onDrop(() => this.outage.removeAttribute("hidden"));
     room.onReconnect(() => this.outage.setAttribute("hidden", ""));
+    this.stall.hidden = !room.serverPaused;
+    room.onServerPause((paused) => this.stall.toggleAttribute("hidden", !paused));
     // The result names scores, and the last patch may come after the phase.
     let due = false;
     room.onChange("*", () => {
@@ -104,7 +112,7 @@ class RoomPage {
       this.stage?.close();
       this.stage = status.phase === "waiting" ? undefined : new CanvasStage(this.client, this.room, this.skin);
       current.stage = this.stage;
-      show(this.stage ? this.match(this.stage) : this.waitingRoom(), this.outage);
+      show(this.stage ? this.match(this.stage) : this.waitingRoom(), this.outage, this.stall);
       this.chat.settle();
     }
     if (this.stage) this.updateMatch();

@@ -15,8 +15,8 @@ export function show(...children: Child[]): void {
 }
 
 /** The WebSocket beside this page, under whatever prefix and scheme the page came by. */
-export function socketUrl(): string {
-  return new URL("ws", location.href).href.replace(/^http/, "ws");
+export function socketUrl(): URL {
+  return new URL("ws", location.href);
 }
 
 export function toast(problem: unknown): void {

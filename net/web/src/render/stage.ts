@@ -61,7 +61,7 @@ export class CanvasStage implements Stage {
 
   private control(dt: number): void {
     const { playing, room, time } = this;
-    if (playing && room.connected && room.status.phase === "playing") this.renderer.control?.({ time, dt });
+    if (playing && room.status.phase === "playing") this.renderer.control?.({ time, dt });
   }
 
   private frame(at: number): void {
@@ -74,7 +74,8 @@ export class CanvasStage implements Stage {
     const [width, height] = [Math.round(camera.width * ratio), Math.round(camera.height * ratio)];
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
 
-    this.control(this.dt);
+    // Shots are not saved up through an outage. Letting go is, or the resume would press the old keys again.
+    if (this.room.connected && !this.room.serverPaused) this.control(this.dt);
     this.input.endFrame();
     if (this.tickAt) scene.show(this.tickAt(at));
     else scene.update(at);

@@ -1,14 +1,16 @@
 import { Client } from "./tickhall.js";
 
-const address = new URL("ws", location.href).href.replace(/^http/, "ws");
-const client = new Client(address, { name: `Guest ${Math.floor(Math.random() * 100)}` });
+const client = new Client(new URL("ws", location.href), { name: `Guest ${Math.floor(Math.random() * 100)}` });
 const room = await client.joinOrCreate("coins");
 const scene = room.smooth();
 
 const keys = new Set();
+const axis = (minus, plus) => keys.has(plus) - keys.has(minus);
+const steer = () => room.send("move", { dir: { x: axis("ArrowLeft", "ArrowRight"), y: axis("ArrowUp", "ArrowDown") } });
 addEventListener("keydown", (event) => keys.add(event.key));
 addEventListener("keyup", (event) => keys.delete(event.key));
-const axis = (minus, plus) => keys.has(plus) - keys.has(minus);
+// A tab that is left hears of no keyup and may draw no frame, so it lets go at once.
+for (const type of ["blur", "visibilitychange"]) addEventListener(type, () => { keys.clear(); steer(); }, true);
 
 const pen = document.querySelector("canvas").getContext("2d");
 pen.font = "14px system-ui";
@@ -22,7 +24,7 @@ function disc({ x, y }, radius, colour) {
 }
 
 function frame() {
-  room.send("move", { dir: { x: axis("ArrowLeft", "ArrowRight"), y: axis("ArrowUp", "ArrowDown") } });
+  steer();
   scene.update();
   pen.clearRect(0, 0, 800, 500);
   for (const coin of scene.all("Coin")) disc(coin.pos, 8, "gold");

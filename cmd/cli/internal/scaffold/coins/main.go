@@ -44,16 +44,19 @@ func (r *Runner) Update(w *sim.World, dt fixed.Num) {
 	}
 }
 
+func move(w *sim.World, p sim.Player, c Move) error {
+	if r, ok := sim.Of[Runner](w, p); ok {
+		r.Heading = c.Dir.Unit()
+	}
+	return nil
+}
+
 func game() *sim.Game {
 	g := sim.NewGame("coins", 1)
 	sim.RegisterEntity[Runner](g)
 	sim.RegisterEntity[Coin](g)
-	sim.RegisterHeldCommand(g, "move", func(w *sim.World, p sim.Player, c Move) error {
-		if r, ok := sim.Of[Runner](w, p); ok {
-			r.Heading = c.Dir.Unit()
-		}
-		return nil
-	})
+	sim.RegisterHeldCommand(g, "move", move)
+	g.OnDrop = func(w *sim.World, p sim.Player) { _ = move(w, p, Move{}) }
 	g.OnCreate = func(w *sim.World) { sim.Spawn(w, Coin{Pos: w.Rand().Point(field)}) }
 	g.OnJoin = func(w *sim.World, p sim.Player) {
 		sim.SpawnFor(w, p, Runner{Name: p.Name, Motion: entity.Motion{Pos: w.Rand().Point(field)}})
