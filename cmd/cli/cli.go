@@ -63,6 +63,7 @@ type commands struct {
 	Replay  replayCmd  `cmd:"" help:"Verify, inspect, compare and watch recorded matches."`
 	Drain   drainCmd   `cmd:"" help:"Move a cluster node's rooms to the other nodes."`
 	Types   typesCmd   `cmd:"" help:"Print a game's TypeScript types, or its schema."`
+	Level   levelCmd   `cmd:"" help:"List the layers of a Tiled map, and show what is solid."`
 	New     newCmd     `cmd:"" help:"Start a game of your own, in a new folder."`
 	Version versionCmd `cmd:"" help:"Print the version of this build and of its games."`
 }

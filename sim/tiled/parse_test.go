@@ -155,32 +155,45 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
+// badObjects cannot be walls, and are otherwise harmless.
 var badObjects = map[string]string{
-	`"template":"door.tx"`:                              `template "door.tx"`,
-	`"ellipse":true,"width":4,"height":9`:               "ellipse of 4 by 9",
+	`"template":"door.tx"`: `template "door.tx"`,
+	`"gid":5`:              `tileset "props.tsj"`,
 	`"polygon":[{},{"x":4,"y":4},{"x":4},{"y":4}]`:      "crosses or touches itself",
 	`"polygon":[{},{"x":4}]`:                            "at least 3",
 	`"polygon":[` + strings.Repeat("{},", 1000) + `{}]`: "this has 1001",
+	`"x":1e9`:    "beyond the limit",
+	`"width":-1`: "negative",
+}
+
+var damagedObjects = map[string]string{
 	`"polygon":7`:    "cannot be a JSON number",
-	`"x":1e9`:        "beyond the limit",
 	`"x":1e99`:       "out of range",
 	`"x":"left"`:     "not a number",
-	`"width":-1`:     "negative",
 	`"gid":2`:        "none of the map's tilesets",
 	`"properties":3`: "must be a list",
 	`"properties":` + strings.Repeat(`{"a":`, 40) + "1" + strings.Repeat("}", 40): "nested",
 }
 
 func TestErrorsNameTheObject(t *testing.T) {
-	for fields, want := range badObjects {
+	for fields, want := range damagedObjects {
 		_, err := tiled.Parse(mapWith(fields))
 		wantError(t, err, `layer "walls", object 7 ("it")`, want)
 	}
+	for fields, want := range badObjects {
+		m := mustParse(t, bytes.Replace(mapWith(fields), []byte(`"layers":[`),
+			[]byte(`"layers":[{"type":"objectgroup","name":"other","objects":[{"width":2,"height":2}]},`), 1))
+		_, err := m.Colliders("walls")
+		wantError(t, err, `layer "walls", object 7 ("it")`, want)
+		wantError(t, m.Layers[1].Err, want)
+		wantError(t, m.Layers[1].Objects[0].Err, want)
+		if bodies, err := m.Colliders("other"); len(bodies) != 1 || err != nil {
+			t.Errorf("%.40s: another layer gave %v, %v", fields, bodies, err)
+		}
+	}
 	m := mustParse(t, mapWith(`"gid":5`))
-	_, err := m.Colliders("walls")
-	wantError(t, err, `layer "walls", object 7`, `tileset "props.tsj"`)
-	_, err = m.Colliders("Walls")
-	wantError(t, err, `no object layer named "Walls"`, `["walls"]`)
+	_, err := m.Colliders("Walls")
+	wantError(t, err, `no layer named "Walls"`, `["walls"]`)
 	_, err = m.Spawns("start")
 	wantError(t, err, `name or class "start"`)
 }
@@ -189,22 +202,25 @@ func TestErrorsNameWhatTheFileIs(t *testing.T) {
 	edited := func(from, to string) string { return strings.Replace(string(mapWith(`"x":0`)), from, to, 1) }
 	nested := strings.Repeat(`{"type":"group","layers":[`, 40) + strings.Repeat("]}", 40)
 	for text, want := range map[string]string{
-		" \n":                                         "empty",
-		`<?xml version="1.0"?><map/>`:                 "XML",
-		"\xff\xfe{\x00}\x00":                          "not UTF-8",
-		"{\n\n\"layers\":[":                           "line 3",
-		`[]`:                                          "a JSON array",
-		`{"name":"game"}`:                             "not a Tiled map",
-		`{"type":"tileset"}`:                          `type is "tileset"`,
-		edited("orthogonal", "isometric"):             `"isometric" is not supported`,
-		edited("objectgroup", "fog"):                  `layer "walls": the type "fog"`,
-		edited(`width":24`, `width":0`):               "must be positive",
-		edited(`width":4`, `width":99999999`):         "the map's size",
+		" \n":                                 "empty",
+		`<?xml version="1.0"?><map/>`:         `lacks "orientation"`,
+		`<tileset/>`:                          "lacks <map>",
+		"{\n\"caf\xe9\":1}":                   "line 2 is not UTF-8",
+		"{\n\n\"layers\":[":                   "line 3",
+		`[]`:                                  "a JSON array",
+		`{"name":"game"}`:                     "not a Tiled map",
+		`{"type":"tileset"}`:                  `type is "tileset"`,
+		edited("orthogonal", "hexagonal"):     `"hexagonal" is not supported`,
+		edited(`width":24`, `width":0`):       "must be positive",
+		edited(`width":4`, `width":99999999`): "the map's size",
 		edited(`"layers":[`, `"layers":[`+nested+","): "nested",
+		"<map>" + strings.Repeat("<group>", 1000):     "nested",
 	} {
 		_, err := tiled.Parse([]byte(text))
 		wantError(t, err, want)
 	}
+	_, err := mustParse(t, []byte(edited("objectgroup", "fog"))).Colliders("walls")
+	wantError(t, err, `layer "walls": the type "fog"`)
 }
 
 func FuzzParse(f *testing.F) {
@@ -213,11 +229,18 @@ func FuzzParse(f *testing.F) {
 	for fields := range badObjects {
 		f.Add(mapWith(fields))
 	}
+	for _, format := range formats {
+		f.Add(tmx(`width="3" height="2"`, `<layer name="walls" width="3" height="2">`+format.xml([]uint32{1, 2, 3, 4, 5, 6}, "")+`</layer>`))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := tiled.ParseTiles(data)
 		again, errAgain := tiled.ParseTiles(data)
 		if (m == nil) == (err == nil) || fmt.Sprint(err) != fmt.Sprint(errAgain) || !reflect.DeepEqual(m, again) {
 			t.Errorf("got %v, %v, and then %v, %v", m, err, again, errAgain)
+		}
+		if m != nil {
+			_, _ = m.Walls(tiled.Solid{})
+			_, _ = m.Grid("walls", nil)
 		}
 	})
 }

@@ -12,41 +12,39 @@ import (
 // maxPoints bounds the work of splitting a polygon.
 const maxPoints = 1000
 
-func (o *Object) addBody(shape collide.Shape, offset fixed.Vec) {
-	o.Bodies = append(o.Bodies, collide.Body{Shape: shape, Pos: o.Pos.Add(offset.Rotate(o.Angle)), Angle: o.Angle})
+// polygonKey tells a polygon by its first point's address, which all copies of a template share.
+type polygonKey struct {
+	first *fixed.Vec
+	unit  int64
 }
 
-func (o *Object) setCapsule() {
-	diameter := fixed.Min(o.Size.X, o.Size.Y)
-	shaft := o.Size.Sub(fixed.Vec{X: diameter, Y: diameter})
-	end := shaft.Scale(fixed.Ratio(1, 2))
-	o.addBody(collide.Circle(diameter.DivInt(2)), end)
-	switch {
-	case shaft.IsZero():
-		return
-	case shaft.Y.IsZero():
-		o.addBody(collide.Box(shaft.X, diameter), fixed.Vec{})
-	default:
-		o.addBody(collide.Box(diameter, shaft.Y), fixed.Vec{})
+// convexParts returns the parts of a polygon of pixels, in units of the given size.
+func (p *parser) convexParts(pixels []fixed.Vec, unit int64) ([][]fixed.Vec, error) {
+	if len(pixels) == 0 {
+		return split(nil)
 	}
-	o.addBody(collide.Circle(diameter.DivInt(2)), end.Neg())
-}
-
-func (o *Object) setPolyline() {
-	for i := 1; i < len(o.Points); i++ {
-		if from, to := o.Points[i-1], o.Points[i]; from != to {
-			o.Bodies = append(o.Bodies, collide.Body{
-				Shape: collide.Box(from.Dist(to), fixed.Num{}),
-				Pos:   from.Lerp(to, fixed.Ratio(1, 2)),
-				Angle: to.Sub(from).Angle(),
-			})
+	key := polygonKey{&pixels[0], unit}
+	result, ok := p.convex[key]
+	if !ok {
+		points := make([]fixed.Vec, len(pixels))
+		for i, v := range pixels {
+			points[i] = space{unit: unit}.scaled(v)
 		}
+		result.parts, result.err = split(points)
+		p.convex[key] = result
 	}
+	return result.parts, result.err
 }
 
-func (o *Object) setPolygon(points []fixed.Vec) error {
+type splitResult struct {
+	parts [][]fixed.Vec
+	err   error
+}
+
+// split returns parts that are each a valid collider.
+func split(points []fixed.Vec) ([][]fixed.Vec, error) {
 	if len(points) > maxPoints {
-		return fmt.Errorf("a polygon may have %d points, and this has %d: draw it as several", maxPoints, len(points))
+		return nil, fmt.Errorf("a polygon may have %d points, and this has %d: draw it as several", maxPoints, len(points))
 	}
 	// A double click leaves two points in one place, or all but.
 	var ring []fixed.Vec
@@ -62,21 +60,19 @@ func (o *Object) setPolygon(points []fixed.Vec) error {
 	parts := [][]fixed.Vec{ring}
 	if _, err := collide.Polygon(ring...); err != nil && len(ring) > 3 {
 		if touchesItself(ring) {
-			return errTangled
+			return nil, errTangled
 		}
 		if parts = triangulate(ring); parts == nil {
-			return errTangled
+			return nil, errTangled
 		}
 		parts = merge(parts)
 	}
 	for _, part := range parts {
-		shape, err := collide.Polygon(part...)
-		if err != nil {
-			return err
+		if _, err := collide.Polygon(part...); err != nil {
+			return nil, err
 		}
-		o.addBody(shape, fixed.Vec{})
 	}
-	return nil
+	return parts, nil
 }
 
 var errTangled = errors.New("the polygon crosses or touches itself: untangle it, or draw it as several")
