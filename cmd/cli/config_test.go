@@ -107,7 +107,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 
 func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	t.Setenv("TICKHALL_CONFIG", saveAs(t, filepath.Join(t.TempDir(), "game.toml"),
-		"admin_token = 'hush'\norigins = 'file.example'\n[limits]\nname = 1\nchat = 1\nrooms = 1\nbots = 1"))
+		"admin_token = 'hush, hush, hush!'\norigins = 'file.example'\n[limits]\nname = 1\nchat = 1\nrooms = 1\nbots = 1"))
 	t.Setenv("TICKHALL_LIMITS_NAME", "2")
 	t.Setenv("TICKHALL_LIMITS_CHAT", "2")
 	t.Setenv("TICKHALL_LIMITS_BOTS", "")
@@ -181,24 +181,27 @@ func TestMistakesInTheConfigFileAreNamed(t *testing.T) {
 
 func TestWrongUsage(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                                   "name a command",
-		"serv":                               `did you mean "serve"?`,
-		"serve --adr :1":                     `did you mean "--addr"?`,
-		"serve --port 1":                     `Run "tickhall serve --help"`,
-		"serve --addr 7360":                  "write HOST:PORT",
-		"serve --addr http://localhost:1":    "write HOST:PORT",
-		"serve --limits-hello 5":             "with its unit",
-		"serve --config none.toml":           "none.toml",
-		"serve --tls-cert cert.pem":          "both --tls-cert and --tls-key",
-		"serve --tls-cert a.pem --tls-key b": "a.pem",
-		"serve --jwt-secret short":           "at least 32",
-		"serve --static none":                "none is not a folder",
-		"serve --static .":                   "would let anyone download ./tickhall-data",
-		"serve --log-level loud":             `"warn"`,
-		"serve --nats nats://127.0.0.1:1":    "--nats needs --public-url",
-		"serve --public-url http://host":     "WebSocket address",
-		"drain --data none":                  "give --admin-token",
-		"drain --admin-url ws://127.0.0.1:1": "admin listener",
+		"":                                     "name a command",
+		"serv":                                 `did you mean "serve"?`,
+		"serve --adr :1":                       `did you mean "--addr"?`,
+		"serve --port 1":                       `Run "tickhall serve --help"`,
+		"serve --addr 7360":                    "write HOST:PORT",
+		"serve --addr http://localhost:1":      "write HOST:PORT",
+		"serve --limits-hello 5":               "with its unit",
+		"serve --config none.toml":             "none.toml",
+		"serve --tls-cert cert.pem":            "both --tls-cert and --tls-key",
+		"serve --tls-cert a.pem --tls-key b":   "a.pem",
+		"serve --jwt-secret short":             "at least 32",
+		"serve --admin-token x":                "at least 16 characters",
+		"serve --jwt-public-key none.pem":      "none.pem",
+		"serve --jwt-jwks https://127.0.0.1:1": "--jwt-issuer",
+		"serve --static none":                  "none is not a folder",
+		"serve --static .":                     "would let anyone download ./tickhall-data",
+		"serve --log-level loud":               `"warn"`,
+		"serve --nats nats://127.0.0.1:1":      "--nats needs --public-url",
+		"serve --public-url http://host":       "WebSocket address",
+		"drain --data none":                    "give --admin-token",
+		"drain --admin-url ws://127.0.0.1:1":   "admin listener",
 	} {
 		if status, out, errs := invoke(t, arenaApp(), strings.Fields(args)...); status != 2 || out != "" || !strings.Contains(errs, want) {
 			t.Errorf("%q: status %d, output %q, errors %s", args, status, out, errs)

@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 )
 
@@ -65,29 +60,4 @@ func (c *drainCmd) Run(ctx context.Context, e *env) error {
 	}
 	_, err = fmt.Fprintf(e.stdout, "Drained. Rooms moved: %d. The node takes no new rooms, and can be stopped.\n", answer.Moved)
 	return err
-}
-
-const adminTokenFile = "admin.token"
-
-var errEmpty = errors.New("the file is empty")
-
-func readAdminToken(data string) (string, error) {
-	text, err := readText(filepath.Join(data, adminTokenFile))
-	if text = bytes.TrimSpace(text); err == nil && len(text) == 0 {
-		err = errEmpty
-	}
-	return string(text), err
-}
-
-// makeAdminToken returns the data folder's token, which it generates the first time.
-func makeAdminToken(data string) (string, error) {
-	token, err := readAdminToken(data)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
-		token = rand.Text()
-		err = os.WriteFile(filepath.Join(data, adminTokenFile), []byte(token+"\n"), 0o600)
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot keep an admin token in the data folder, so give one with --admin-token: %w", err)
-	}
-	return token, nil
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/url"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
@@ -18,6 +16,7 @@ import (
 type replayFollowCmd struct {
 	Room       string        `arg:"" help:"The room's ID."`
 	URL        []string      `default:"ws://127.0.0.1:7360/ws" help:"The server, or some nodes of a cluster."`
+	AdminURL   []string      `placeholder:"URL" help:"Follow as an admin, through this admin listener or those of a cluster's nodes. By default http://127.0.0.1:7361, if a server on this machine allows no followers."`
 	AdminToken string        `placeholder:"TOKEN" help:"Needed unless the game allows followers. With none, the one in the data folder is used."`
 	Data       string        `default:"./tickhall-data" help:"The server's data folder."`
 	Duration   time.Duration `help:"Stop after this long. By default, when the room ends."`
@@ -42,27 +41,15 @@ func (c *replayFollowCmd) Run(ctx context.Context, e *env) error {
 	if c.Duration < 0 {
 		return usagef("--duration must not be negative")
 	}
-	urls, err := socketURLs(c.URL)
-	if err != nil {
-		return err
-	}
-	if c.AdminToken == "" && onLoopback(urls) {
-		c.AdminToken, _ = readAdminToken(c.Data) // without it, the server says so if it minds
-	}
-	conn, err := client.Dial(ctx, client.Config{URLs: urls, Name: "follower", Admin: c.AdminToken})
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
 	if c.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.Duration)
 		defer cancel()
 	}
-	defer context.AfterFunc(ctx, conn.Close)()
 
 	f := &following{Room: c.Room}
-	if err = f.run(ctx, e, conn); f.Streams == 0 {
+	err := c.follow(ctx, e, f)
+	if f.Streams == 0 {
 		return cmp.Or(err, errors.New("stopped before the room had sent its first keyframe"))
 	}
 	if f.OK = err == nil; !f.OK {
@@ -81,24 +68,20 @@ func (c *replayFollowCmd) Run(ctx context.Context, e *env) error {
 	return err
 }
 
-// onLoopback keeps the local server's token from being sent to another unasked.
-func onLoopback(urls []string) bool {
-	for _, text := range urls {
-		u, err := url.Parse(text)
-		if err != nil || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
-			return false
-		}
-	}
-	return true
-}
-
 // run follows the room across restarts and moves, until it or ctx ends.
-func (f *following) run(ctx context.Context, e *env, conn *client.Client) error {
+func (f *following) run(ctx context.Context, e *env, cfg client.Config, admins *adminDialer) error {
 	const (
 		pause = 200 * time.Millisecond
 		// patience is how long to go without a new stream.
 		patience = time.Minute
 	)
+	cfg.Name = "follower"
+	conn, err := client.Dial(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Close)()
 	for since := time.Now(); ; {
 		streams := f.Streams
 		err := f.stream(ctx, e, conn)
@@ -111,8 +94,12 @@ func (f *following) run(ctx context.Context, e *env, conn *client.Client) error 
 			return err
 		case ctx.Err() != nil, f.Streams > 0 && errors.Is(err, client.ErrNotFound):
 			return nil
-		case !passing || time.Since(since) > patience:
+		case f.Streams == 0 && admins.missing() != nil:
+			return admins.missing()
+		case !passing:
 			return err
+		case time.Since(since) > patience:
+			return errors.Join(err, admins.missing())
 		}
 		select {
 		case <-ctx.Done():

@@ -64,10 +64,12 @@ func (c *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 	}
 	stopBy := time.Now().Add(time.Duration(c.ShutdownTimeout))
 	defer func(s store.Store) { closeStore(s, stopBy, log) }(cfg.Store)
+	var keptToken string
 	if cfg.AdminToken == "" {
-		if cfg.AdminToken, err = makeAdminToken(c.Data); err != nil {
+		if keptToken, err = makeAdminToken(c.Data); err != nil {
 			return err
 		}
+		cfg.AdminToken = keptToken
 	}
 	if e.app.Setup != nil {
 		if err := e.app.Setup(ctx, &cfg); err != nil {
@@ -88,11 +90,10 @@ func (c *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 	banner := fmt.Sprintf("Play:    %s\n", &play)
 	if admin != nil {
 		defer serveHTTP(admin, srv.Admin(), nil, newGate(limitFlags{}, nil), log, failed)()
-		monitor := url.URL{Scheme: "http", Host: browsable(admin), Path: "/"}
-		if c.AdminToken == "" { // an operator's own token stays out of the output
-			monitor.RawQuery = url.Values{"token": {cfg.AdminToken}}.Encode()
+		if cfg.AdminToken != keptToken { // Setup chose another
+			keptToken = ""
 		}
-		banner += fmt.Sprintf("Monitor: %s\n", &monitor)
+		banner += monitorBanner(e.stdout, admin, c.Data, keptToken)
 	}
 	log.Info("serving", "addr", public.Addr().String(), "data", c.Data, "node", cfg.Store.NodeID())
 	flushLog()
@@ -172,7 +173,10 @@ func (c *serveCmd) serverConfig(app App, file *configFile) (server.Config, error
 		Games: app.Games, Options: file.options, Presets: file.presets,
 		NoResume: c.Dev, CrashFile: filepath.Join(c.Data, "crash.txt"), PublicURL: c.PublicURL,
 		Authenticate: app.Authenticate, Hooks: app.Hooks, AdminToken: c.AdminToken,
-		JWT:    server.JWT{Secret: []byte(c.JWTSecret), Issuer: c.JWTIssuer, Audience: c.JWTAudience, Guests: c.JWTGuests},
+		JWT: server.JWT{
+			Secret: []byte(c.JWTSecret), JWKS: c.JWTJWKS, Issuer: c.JWTIssuer, Audience: c.JWTAudience,
+			NameClaim: c.JWTNameClaim, Guests: c.JWTGuests,
+		},
 		Static: app.Static, Origins: c.Origins, NoBots: !c.Bots, PortableReader: c.PortableReader,
 	}
 	cfg.Limits, cfg.RoomLimits = c.Limits.split()
@@ -180,10 +184,7 @@ func (c *serveCmd) serverConfig(app App, file *configFile) (server.Config, error
 		cfg.TrustedProxies = append(cfg.TrustedProxies, p.Prefix)
 	}
 	if c.JWTPublicKey != "" {
-		var err error
-		if cfg.JWT.PublicKeys, err = readText(c.JWTPublicKey); err != nil {
-			return cfg, fmt.Errorf("--jwt-public-key must name a PEM file: %w", err)
-		}
+		cfg.JWT.ReadPublicKeys = func() ([]byte, error) { return readText(c.JWTPublicKey) }
 	}
 	if c.Static != "" {
 		if err := checkStatic(c.Static, c.Data, c.Config, c.TLSKey, c.NATSCreds, c.NATSKey); err != nil {

@@ -13,7 +13,7 @@ import (
 type serveCmd struct {
 	Addr            string   `default:"127.0.0.1:7360" help:"Where players connect. Use :7360 for every interface."`
 	AdminAddr       string   `default:"127.0.0.1:7361" help:"Where the monitor, metrics and admin API listen, or \"off\"."`
-	AdminToken      string   `secret:"" placeholder:"TOKEN" help:"The admin's token. With none, one is generated into the data folder."`
+	AdminToken      string   `secret:"" placeholder:"TOKEN" help:"The admin's token, of 16 characters or more. With none, one is generated into the data folder."`
 	Data            string   `path:"" default:"./tickhall-data" help:"The folder for logs, rooms and keys."`
 	Config          string   `placeholder:"FILE" help:"A TOML file with any of these settings, and games' options."`
 	Check           bool     `help:"Check the settings, print them and exit."`
@@ -32,9 +32,11 @@ type serveCmd struct {
 	TrustedProxies []network `group:"Facing the internet" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
 
 	JWTSecret    string `group:"Identity" name:"jwt-secret" secret:"" placeholder:"SECRET" help:"Admit players with a JWT signed by this secret, of 32 bytes or more."`
-	JWTPublicKey string `group:"Identity" name:"jwt-public-key" path:"" placeholder:"FILE" help:"Admit players with a JWT that a key in this PEM file verifies."`
+	JWTPublicKey string `group:"Identity" name:"jwt-public-key" path:"" placeholder:"FILE" help:"Admit players with a JWT that a key in this PEM file verifies. It is read again when it changes."`
+	JWTJWKS      string `group:"Identity" name:"jwt-jwks" placeholder:"URL" help:"Admit players with a JWT that a key at this JWKS address verifies."`
 	JWTIssuer    string `group:"Identity" name:"jwt-issuer" placeholder:"ISS" help:"The issuer that a JWT must name."`
-	JWTAudience  string `group:"Identity" name:"jwt-audience" placeholder:"AUD" help:"The audience that a JWT must name."`
+	JWTAudience  string `group:"Identity" name:"jwt-audience" placeholder:"AUD" help:"The audience that a JWT must name. Without it, a JWT that names any is refused."`
+	JWTNameClaim string `group:"Identity" name:"jwt-name-claim" placeholder:"CLAIM" help:"The claim that gives the name which other players see."`
 	JWTGuests    bool   `group:"Identity" name:"jwt-guests" help:"Admit guests too, though JWTs are set up."`
 
 	NATS         string `group:"Cluster" name:"nats" secret:"" placeholder:"URL" help:"Join the cluster on these NATS servers, separated by commas."`

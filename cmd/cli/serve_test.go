@@ -32,6 +32,7 @@ import (
 // served is a running serve command.
 type served struct {
 	play, monitor *url.URL
+	token         string // the data folder's
 	stop          func() (status int, log string)
 }
 
@@ -57,6 +58,7 @@ func startServe(t *testing.T, app App, data string, args ...string) *served {
 	if s.play, s.monitor = readBanner(banner); s.monitor == nil {
 		t.Fatal(s.stop())
 	}
+	s.token, _ = readAdminToken(data)
 	return s
 }
 
@@ -190,7 +192,7 @@ func TestServeWithItsSettings(t *testing.T) {
 
 	_ = v.CloseNow()
 	status, log := s.stop()
-	if status != 0 || strings.Contains(log, s.monitor.Query().Get("token")) || strings.Contains(log, v.welcome.Token) {
+	if status != 0 || strings.Contains(log, s.token) || strings.Contains(log, v.welcome.Token) {
 		t.Errorf("status %d, log %s", status, log)
 	}
 	for line := range strings.Lines(log) {
@@ -204,13 +206,56 @@ func TestServeTLSAndARenewal(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	cert, key, trusting := issue(t, dir)
-	s := startServe(t, arenaApp(), dir, "--tls-cert", cert, "--tls-key", key, "--admin-token", "mine")
+	s := startServe(t, arenaApp(), dir, "--tls-cert", cert, "--tls-key", key, "--admin-token", "a token of my own")
 	if s.play.Scheme != "https" || s.monitor.RawQuery != "" {
 		t.Errorf("the links are %s and %s", s.play, s.monitor)
 	}
 	visit(t, s.play, &websocket.DialOptions{HTTPClient: trusting}, wire.Hello{}).ask(wire.MethodJoinOrCreate, wire.Join{}, new(wire.Joined))
 	_, _, trusting = issue(t, dir)
 	awaitPage(t, trusting, s.play.String()+"healthz", http.StatusOK, "ok")
+}
+
+func TestRedirectedOutputHoldsNoAdminToken(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	app := arenaApp()
+	app.Started = func(context.Context, *server.Server) { stop() }
+	file, err := os.Create(filepath.Join(t.TempDir(), "serve.log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	Run(ctx, app, append(anyPorts, "--data", data), file, file)
+	out, _ := os.ReadFile(file.Name())
+	if token, _ := readAdminToken(data); strings.Contains(string(out), token) || !strings.Contains(string(out), filepath.Join(data, adminTokenFile)) {
+		t.Errorf("the token is %q, and the output %s", token, out)
+	}
+
+	saveAs(t, filepath.Join(data, adminTokenFile), "x\n")
+	if status, _, errs := invoke(t, app, append(anyPorts, "--data", data)...); status != 2 || !strings.Contains(errs, "admin.token: the admin token is too short") {
+		t.Errorf("with a short token in the data folder: status %d, %s", status, errs)
+	}
+}
+
+// followBriefly interrupts a follower at its first word of progress.
+func followBriefly(t *testing.T, args []string) (status int, stdout, stderr string) {
+	ctx, stop := context.WithTimeout(t.Context(), testbed.Patience)
+	defer stop()
+	var out strings.Builder
+	errs := &interrupter{stop: stop}
+	return Run(ctx, arenaApp(), args, &out, errs), out.String(), errs.text.String()
+}
+
+type interrupter struct {
+	stop func()
+	text strings.Builder
+}
+
+func (i *interrupter) Write(b []byte) (int, error) {
+	i.stop()
+	return i.text.Write(b)
 }
 
 func TestWhatIsTakenIsNamed(t *testing.T) {
@@ -241,7 +286,7 @@ func TestDrainSaysWhyItCannot(t *testing.T) {
 	}
 	drain(1, "refused the admin token", "--admin-url", s.monitor.Host, "--admin-token", "wrong")
 	drain(1, "not as an admin listener does", "--admin-url", s.play.String(), "--data", data)
-	drain(1, "not in a cluster", "--admin-url", s.monitor.String())
+	drain(1, "not in a cluster", "--admin-url", s.monitor.String()+"?token="+s.token)
 	drain(1, "not in a cluster", "--admin-url", s.monitor.Host, "--data", data)
 	if status, _ := fetch(http.DefaultClient, s.play.String()+"readyz"); status != http.StatusOK {
 		t.Errorf("readyz after a refused drain: %d", status)
@@ -253,29 +298,38 @@ func TestDrainInAClusterOnMutualTLS(t *testing.T) {
 	cert, key, _ := issue(t, t.TempDir())
 	nats := testbed.StartNATS(t, 1, fmt.Sprintf("tls { cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true, timeout: 60 }", cert, key),
 		`authorization { token: "hush", timeout: 60 }`)
+	const token = "one token for every node"
 	node := func() (*served, *server.Server) {
 		app, started, addr := arenaApp(), make(chan *server.Server, 1), testbed.FreeAddr(t)
 		app.Started = func(_ context.Context, s *server.Server) { started <- s }
 		s := startServe(t, app, t.TempDir(), "--addr", addr, "--public-url", "ws://"+addr+"/ws",
-			"--nats", "tls://hush@"+nats.Addrs[0], "--nats-ca", cert, "--nats-cert", cert, "--nats-key", key)
+			"--nats", "tls://hush@"+nats.Addrs[0], "--nats-ca", cert, "--nats-cert", cert, "--nats-key", key, "--admin-token", token)
 		return s, <-started
 	}
 	old, _ := node()
 	var joined wire.Joined
 	visit(t, old.play, nil, wire.Hello{}).ask(wire.MethodJoinOrCreate, wire.Join{}, &joined)
-	if status, _, errs := invoke(t, arenaApp(), "drain", "--admin-url", old.monitor.String()); status != 1 || !strings.Contains(errs, "no other node") {
+	if status, _, errs := invoke(t, arenaApp(), "drain", "--admin-url", old.monitor.String(), "--admin-token", token); status != 1 || !strings.Contains(errs, "no other node") {
 		t.Errorf("draining the only node: status %d, %s", status, errs)
 	}
 	awaitPage(t, http.DefaultClient, old.play.String()+"readyz", http.StatusServiceUnavailable, "draining")
 
-	_, heir := node()
+	second, heir := node()
 	testbed.Until(t, func() error {
-		status, out, errs := invoke(t, arenaApp(), "drain", "--admin-url", old.monitor.String())
+		status, out, errs := invoke(t, arenaApp(), "drain", "--admin-url", old.monitor.String(), "--admin-token", token)
 		if running := heir.Hub().Rooms(); status != 0 || !strings.Contains(out, "Drained") || len(running) != 1 || running[0].ID != joined.Room {
 			return fmt.Errorf("status %d, %s%s; the other node runs %+v", status, out, errs, running)
 		}
 		return nil
 	})
+
+	follow := []string{"replay", "follow", joined.Room, "--admin-token", token, "--admin-url", old.monitor.String()}
+	if status, _, errs := invoke(t, arenaApp(), follow...); status != 1 || !strings.Contains(errs, second.play.Host+"/ws: add that node's admin listener") {
+		t.Errorf("following through the wrong node: status %d, %s", status, errs)
+	}
+	if status, out, errs := followBriefly(t, append(follow, "--admin-url", second.monitor.String())); status != 0 || !strings.Contains(out, "matched") {
+		t.Errorf("following through both nodes: status %d, %s%s", status, out, errs)
+	}
 	if status, log := old.stop(); status != 0 || strings.Contains(log, "hush") {
 		t.Errorf("status %d, log %s", status, log)
 	}

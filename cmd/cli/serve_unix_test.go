@@ -36,7 +36,8 @@ func TestSIGTERMSavesRoomsForTheNextStart(t *testing.T) {
 	if err := process.Start(); err != nil {
 		t.Fatal(err)
 	}
-	play, monitor := readBanner(banner)
+	play, _ := readBanner(banner)
+	token, _ := readAdminToken(data)
 	v := visit(t, play, nil, wire.Hello{Name: "Ünal 🎮"})
 	var before, after wire.Joined
 	v.ask(wire.MethodJoinOrCreate, wire.Join{}, &before)
@@ -61,8 +62,8 @@ func TestSIGTERMSavesRoomsForTheNextStart(t *testing.T) {
 	s := startServe(t, arenaApp(), data)
 	back := visit(t, s.play, nil, wire.Hello{Token: v.welcome.Token})
 	back.ask(wire.MethodResume, wire.Resume{Token: before.ResumeToken}, &after)
-	if back.welcome.Name != "Ünal 🎮" || after.Room != before.Room || after.Player != before.Player || s.monitor.RawQuery != monitor.RawQuery {
-		t.Errorf("%q came back as player %d of %s, and the monitor is at %s", back.welcome.Name, after.Player, after.Room, s.monitor)
+	if back.welcome.Name != "Ünal 🎮" || after.Room != before.Room || after.Player != before.Player || s.token != token {
+		t.Errorf("%q came back as player %d of %s, and the admin token is %s", back.welcome.Name, after.Player, after.Room, s.token)
 	}
 	_ = back.CloseNow()
 }

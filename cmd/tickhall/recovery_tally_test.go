@@ -291,15 +291,16 @@ func outputsAcrossACrash(h *host) {
 }
 
 func followAcrossACrash(h *host) {
+	h.admin = testbed.FreeAddr(h)
 	h.serve()
 	w := h.witness(client.Match{})
 	follow := func(args ...string) *testbed.Process {
 		return h.launch(nil, append([]string{"replay", "follow", w.ID(), "--json", "--url", h.addr}, args...)...)
 	}
-	if out := h.exits(follow(), 1); !strings.Contains(out, "admin") {
+	if out := h.exits(follow("--data", h.TempDir()), 1); !strings.Contains(out, "admin") {
 		h.Fatalf("following without the admin's right: %s", out)
 	}
-	follower := follow("--admin-token", adminToken)
+	follower := follow("--admin-url", h.admin, "--admin-token", adminToken)
 	h.says(follower, "following room")
 	w.add(1, 1)
 	h.crash(w)
@@ -317,7 +318,7 @@ func followAcrossACrash(h *host) {
 	}
 
 	w = h.witness(client.Match{})
-	follower = follow("--admin-token", adminToken)
+	follower = follow("--admin-url", h.admin, "--admin-token", adminToken)
 	h.says(follower, "following room")
 	// Another room moves the server's global on, and not the follower's.
 	other := h.witness(client.Match{})

@@ -33,6 +33,7 @@ type Config struct {
 	JWT    string
 	NewJWT func(context.Context) (string, error)
 	// Admin is the server's admin token, which lets a client watch any room and see all of it.
+	// It is good only on the admin listener, so URLs must name that.
 	Admin string
 	// Rules names, by game, the only rules version that this program can play.
 	Rules map[string]int

@@ -9,7 +9,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -45,9 +44,7 @@ func (s *Server) adminHandler() http.Handler {
 	}
 	mux.Handle("POST /api/drain", s.api(s.drain, drainTimeout))
 	mux.HandleFunc("GET /api/logs/{id}", s.downloadLog)
-	mux.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) {
-		s.accept(w, r, func(*http.Request, netip.AddrPort) rooms.Authenticator { return adminIdentity })
-	})
+	mux.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) { s.acceptAdmin(w, r, true) })
 	mux.HandleFunc("GET /replay/{id}", func(w http.ResponseWriter, r *http.Request) {
 		redirect(w, "./"+strings.TrimPrefix(r.URL.EscapedPath(), "/replay/")+"/")
 	})

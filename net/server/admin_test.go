@@ -41,14 +41,31 @@ func TestAdminNeedsItsToken(t *testing.T) {
 		}
 	}
 	p.stillPlays()
+}
 
-	r.dial().refused(wire.CodeUnauthorized, wire.MethodHello, wire.Hello{Protocol: wire.Version, Admin: "wrong"})
-	for token, allowed := range map[string]bool{"": false, adminToken: true} {
-		c := r.dial()
-		c.must(wire.MethodHello, wire.Hello{Protocol: wire.Version, Admin: token}, nil)
-		if refused := c.ask(wire.MethodJoinByID, wire.JoinByID{Room: p.Room, Spectate: true}, nil); (refused == nil) != allowed {
-			t.Errorf("spectating with the token %q: %v", token, refused)
-		}
+func TestAdminRightsComeOnlyFromTheAdminListener(t *testing.T) {
+	r := newRig(t, Config{})
+	watch := wire.JoinByID{Room: r.seat("room").Room, Spectate: true}
+	hello := func(token string) wire.Hello { return wire.Hello{Protocol: wire.Version, Admin: token} }
+
+	public := r.dial(asAdmin...)
+	right, wrong := public.ask(wire.MethodHello, hello(adminToken), nil), public.ask(wire.MethodHello, hello("wrong"), nil)
+	if right == nil || wrong == nil || *right != *wrong || !strings.Contains(right.Message, "only on the admin listener") {
+		t.Fatalf("on the public port, the right token got %v and a wrong one %v", right, wrong)
+	}
+	public.must(wire.MethodHello, hello(""), nil)
+	public.refused(wire.CodeForbidden, wire.MethodJoinByID, watch)
+
+	private := &player{Peer: ws.Dial(t, r.http, "/admin/ws"), t: t}
+	private.refused(wire.CodeUnauthorized, wire.MethodHello, hello(""))
+	private.refused(wire.CodeUnauthorized, wire.MethodHello, hello("wrong"))
+	if private.ask(wire.MethodJoinByID, watch, nil) == nil {
+		t.Fatal("watching with no hello")
+	}
+	private.must(wire.MethodHello, hello(adminToken), nil)
+	private.must(wire.MethodJoinByID, watch, nil)
+	if status := ws.Dial(t, r.http, "/admin/ws", "Origin", "https://other.example").Status; status != http.StatusForbidden {
+		t.Errorf("a foreign page got the status %d", status)
 	}
 }
 
@@ -81,8 +98,9 @@ func TestTheLinkSignsABrowserIn(t *testing.T) {
 	} {
 		status, _ := r.do("GET /admin/api/rooms", "", c.header, c.value)
 		socket := ws.Dial(t, r.http, "/admin/ws", "Cookie", cookies[0].String(), c.header, c.value)
-		if (status == 200) != c.allowed || (socket.Status == 101) != c.allowed {
-			t.Errorf("with %s: %s, the API gave %d and the socket %d", c.header, c.value, status, socket.Status)
+		welcomed := socket.Status == 101 && (&player{Peer: socket, t: t}).ask(wire.MethodHello, wire.Hello{Protocol: wire.Version}, nil) == nil
+		if (status == 200) != c.allowed || welcomed != c.allowed {
+			t.Errorf("with %s: %s, the API gave %d, and the socket's hello was welcomed: %v", c.header, c.value, status, welcomed)
 		}
 	}
 }

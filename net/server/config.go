@@ -40,7 +40,8 @@ type Config struct {
 	Authenticate func(ctx context.Context, r *http.Request, c rooms.Credentials) (rooms.Identity, error)
 	// JWT admits players that the studio's own back end vouches for.
 	JWT JWT
-	// AdminToken guards [Server.Admin]. If it is empty, nobody is an admin.
+	// AdminToken guards [Server.Admin], and is good nowhere else. It must have at least 16 characters.
+	// If it is empty, nobody is an admin.
 	AdminToken string
 	// Hooks connect rooms to the rest of a back end.
 	Hooks rooms.Hooks
@@ -48,7 +49,7 @@ type Config struct {
 	// Static is served in place of the built-in pages.
 	Static fs.FS
 	// Origins are the pages that may connect, besides those on the server's own host name and on
-	// localhost: "https://game.example", "*.example.com", "null" for local files, or "*" for all.
+	// localhost: "https://game.example", "*.example.com", "null" for local files and Electron, or "*" for all.
 	Origins []string
 	// TrustedProxies are the peers whose X-Forwarded-For header is believed.
 	TrustedProxies []netip.Prefix
@@ -65,15 +66,25 @@ type Config struct {
 }
 
 // JWT says which tokens are good. A token must have a subject, which becomes the player's
-// account, and an expiry. Its "name" claim, if any, is the player's name.
+// account, and an expiry. Public keys and a JWKS need an Issuer or an Audience.
 type JWT struct {
 	// Secret verifies HS256, HS384 and HS512. It must be at least 32 bytes long.
 	Secret []byte
 	// PublicKeys is one or more PEM blocks: RSA, ECDSA or Ed25519 keys, or certificates.
 	PublicKeys []byte
-	// Issuer and Audience, if set, must match the token's.
-	Issuer, Audience string
-	// Guests admits players without a JWT as well. With neither a secret nor a key, everyone is a guest.
+	// ReadPublicKeys is for such keys that change, as in a file, and is used if PublicKeys is empty.
+	// It is called at the start, and then at most once a second while tokens come.
+	ReadPublicKeys func() ([]byte, error)
+	// JWKS is the https address at which an identity provider publishes its keys. It takes the place of public keys.
+	JWKS string
+	// Issuer, if set, must be the token's.
+	Issuer string
+	// Audience, if set, must be among the token's "aud", or be the "client_id" of a token that has
+	// none. If it is not set, a token that has an "aud" is refused.
+	Audience string
+	// NameClaim, if set, is the claim that gives the name which other players see.
+	NameClaim string
+	// Guests admits players without a JWT as well. With no secret, key or JWKS, everyone is a guest.
 	Guests bool
 }
 

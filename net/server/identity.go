@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -28,17 +29,15 @@ type identity struct {
 	hook       func(context.Context, *http.Request, rooms.Credentials) (rooms.Identity, error)
 	jwt        *verifier // nil if JWTs are not set up
 	guests     bool
-	guestKey   []byte
-	adminToken string
+	signingKey func() []byte // asked each time, since a cluster's key can change
 }
 
-func newIdentity(cfg Config) (*identity, error) {
-	jwt, err := newVerifier(cfg.JWT)
-	return &identity{
-		hook: cfg.Authenticate, jwt: jwt, guests: jwt == nil || cfg.JWT.Guests, adminToken: cfg.AdminToken,
-		// A key of its own, so that no other token signed by the store's key can pass for a guest's.
-		guestKey: sign(cfg.Store.SigningKey(), "guest token"),
-	}, err
+func newIdentity(ctx context.Context, cfg Config, log *slog.Logger) (*identity, error) {
+	jwt, err := newVerifier(cfg.JWT, log)
+	if err == nil {
+		err = jwt.open(ctx)
+	}
+	return &identity{hook: cfg.Authenticate, jwt: jwt, guests: jwt == nil || cfg.JWT.Guests, signingKey: cfg.Store.SigningKey}, err
 }
 
 // authenticator is for one connection, and keeps the request only if a hook will want it.
@@ -61,24 +60,19 @@ func (id *identity) authenticator(r *http.Request, addr netip.AddrPort) rooms.Au
 
 func (id *identity) identify(ctx context.Context, r *http.Request, c rooms.Credentials) (rooms.Identity, error) {
 	switch {
-	case c.Admin != "" && !sameSecret(c.Admin, id.adminToken):
-		return rooms.Identity{}, unauthorized("the admin token is wrong")
 	case c.Admin != "":
-		return adminIdentity(ctx, c)
+		// The token is not compared, so that this port cannot be used to guess it.
+		return rooms.Identity{}, unauthorized("the admin token is good only on the admin listener: connect to its /ws, by default ws://127.0.0.1:7361/ws")
 	case id.hook != nil:
 		return id.hook(ctx, r, c)
 	case c.JWT != "" && id.jwt == nil:
-		return rooms.Identity{}, unauthorized("this server takes no JWTs: start it with a JWT secret or public key, or say hello without one")
+		return rooms.Identity{}, unauthorized("this server takes no JWTs: start it with a JWT secret, public key or JWKS address, or say hello without one")
 	case c.JWT != "":
-		return id.jwt.identify(c)
+		return id.jwt.identify(ctx, c)
 	case !id.guests:
 		return rooms.Identity{}, unauthorized("this server takes no guests: say hello with a JWT")
 	}
 	return id.guest(c)
-}
-
-func adminIdentity(_ context.Context, c rooms.Credentials) (rooms.Identity, error) {
-	return rooms.Identity{Account: adminPrefix + randomID(), Name: cmp.Or(c.Name, "Admin"), Admin: true}, nil
 }
 
 // guest admits a new guest, or the one whose token is given. A token is "ID.name.signature", in
@@ -100,7 +94,9 @@ func (id *identity) guest(c rooms.Credentials) (rooms.Identity, error) {
 
 func (id *identity) guestToken(guest, name string) string {
 	body := guest + "." + base64.RawURLEncoding.EncodeToString([]byte(name))
-	return body + "." + base64.RawURLEncoding.EncodeToString(sign(id.guestKey, body))
+	// The key is derived, so that no other token signed by the store's key can pass for a guest's.
+	key := sign(id.signingKey(), "guest token")
+	return body + "." + base64.RawURLEncoding.EncodeToString(sign(key, body))
 }
 
 // randomID has 80 bits. Accounts are public, so it need only be unique.

@@ -50,7 +50,7 @@ func isUnauthorized(err error, cause string) bool {
 }
 
 func TestGuestTokens(t *testing.T) {
-	id := &identity{guests: true, guestKey: secret}
+	id := &identity{guests: true, signingKey: func() []byte { return secret }}
 	hello := func(c rooms.Credentials) (rooms.Identity, error) { return id.identify(t.Context(), nil, c) }
 	first, other := must(hello(rooms.Credentials{Name: "小龍 🐉"})), must(hello(rooms.Credentials{}))
 	if first.Account == other.Account || other.Name == "" {
@@ -63,7 +63,7 @@ func TestGuestTokens(t *testing.T) {
 	if back := must(hello(rooms.Credentials{Token: renamed.Token})); back.Account != first.Account || back.Name != "a.b" {
 		t.Errorf("after a new name, %+v came back as %+v", first, back)
 	}
-	foreign := must((&identity{guestKey: []byte("another")}).guest(rooms.Credentials{}))
+	foreign := must((&identity{signingKey: func() []byte { return []byte("another") }}).guest(rooms.Credentials{}))
 	for _, token := range []string{
 		first.Account, strings.TrimPrefix(first.Account, guestPrefix), first.Token[:16] + other.Token[16:],
 		first.Token + "A", first.Token[:len(first.Token)-1], foreign.Token, "..", ".",
@@ -83,8 +83,8 @@ func TestJWTs(t *testing.T) {
 	rsaKey, ecKey := must(rsa.GenerateKey(rand.Reader, 2048)), must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader))
 	edKey, oldKey, strangerKey := ed25519.NewKeyFromSeed(secret), ed25519.NewKeyFromSeed(sign(secret, "old")), ed25519.NewKeyFromSeed(sign(secret, "x"))
 	keys := slices.Concat(publicPEM(&rsaKey.PublicKey), publicPEM(&ecKey.PublicKey), publicPEM(edKey.Public()), publicPEM(oldKey.Public()))
-	bySecret := must(newVerifier(JWT{Secret: secret, Issuer: "studio", Audience: "game"}))
-	byKey := must(newVerifier(JWT{PublicKeys: keys}))
+	bySecret := must(newVerifier(JWT{Secret: secret, Issuer: "studio", Audience: "game"}, nil))
+	byKey := must(newVerifier(JWT{PublicKeys: keys, Audience: "game"}, nil))
 	hs256 := func(changes jwt.MapClaims) string { return signed(jwt.SigningMethodHS256, secret, changes) }
 
 	for name, c := range map[string]struct {
@@ -111,30 +111,36 @@ func TestJWTs(t *testing.T) {
 		"a number as subject":      {bySecret, hs256(jwt.MapClaims{"sub": 7}), `"sub"`},
 		"not a token":              {bySecret, "hello", "malformed"},
 	} {
-		who, err := c.verifier.identify(rooms.Credentials{JWT: c.token, Name: "Asked"})
+		who, err := c.verifier.identify(t.Context(), rooms.Credentials{JWT: c.token, Name: "Asked"})
 		if c.refusal == "" && (err != nil || who.Account != "u1" || who.Name != "Asked") || c.refusal != "" && !isUnauthorized(err, c.refusal) {
 			t.Errorf("%s: %+v, %v", name, who, err)
 		}
 	}
-	who := must(bySecret.identify(rooms.Credentials{JWT: hs256(jwt.MapClaims{"name": "Vouched", "rank": "gold"}), Name: "Asked"}))
-	if who.Name != "Vouched" || who.Claims["rank"] != "gold" || who.Token != "" {
-		t.Errorf("a token with a name gave %+v", who)
+	who := must(bySecret.identify(t.Context(), rooms.Credentials{JWT: hs256(jwt.MapClaims{"rank": "gold"})}))
+	if who.Claims["rank"] != "gold" || who.Token != "" {
+		t.Errorf("a token with a rank gave %+v", who)
 	}
 }
 
 func TestMistakesInTheConfig(t *testing.T) {
 	private := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(secret)))})
 	for want, cfg := range map[string]Config{
-		"use at least 32":     {JWT: JWT{Secret: secret[:31]}},
-		"as the JWT public":   {JWT: JWT{Secret: private}},
-		"the public half":     {JWT: JWT{PublicKeys: private}},
-		"not PEM":             {JWT: JWT{PublicKeys: secret}},
-		"too weak":            {JWT: JWT{PublicKeys: publicPEM(&must(rsa.GenerateKey(rand.Reader, 1024)).PublicKey)}},
-		"nothing to verify":   {JWT: JWT{Issuer: "studio"}},
-		"without a path":      {Origins: []string{"https://game.example/play"}},
-		`"*example.com" is`:   {Origins: []string{"*example.com"}},
-		"negative":            {Limits: Limits{Connections: -1}},
-		"longer than the pin": {Limits: Limits{Ping: time.Minute}},
+		"use at least 32":          {JWT: JWT{Secret: secret[:31]}},
+		"as the JWT public":        {JWT: JWT{Secret: private}},
+		"the public half":          {JWT: JWT{PublicKeys: private}},
+		"not PEM":                  {JWT: JWT{PublicKeys: secret}},
+		"too weak":                 {JWT: JWT{PublicKeys: publicPEM(&must(rsa.GenerateKey(rand.Reader, 1024)).PublicKey)}},
+		"nothing to verify":        {JWT: JWT{Issuer: "studio"}},
+		"an issuer or an audience": {JWT: JWT{PublicKeys: publicPEM(ed25519.NewKeyFromSeed(secret).Public())}},
+		"set --jwt-issuer":         {JWT: JWT{JWKS: "https://127.0.0.1:1/keys"}},
+		"give an https address":    {JWT: JWT{JWKS: "http://login.example/keys", Issuer: "studio"}},
+		"name claim is set":        {JWT: JWT{NameClaim: "name"}},
+		"at least 16 characters":   {AdminToken: "fifteen letters"},
+		`"https://" is`:            {Origins: []string{"https://"}},
+		"without a path":           {Origins: []string{"https://game.example/play"}},
+		`"*example.com" is`:        {Origins: []string{"*example.com"}},
+		"negative":                 {Limits: Limits{Connections: -1}},
+		"longer than the pin":      {Limits: Limits{Ping: time.Minute}},
 	} {
 		if err := cfg.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -145,7 +151,8 @@ func TestMistakesInTheConfig(t *testing.T) {
 // FuzzCredentials checks that no token but those issued admits anyone.
 func FuzzCredentials(f *testing.F) {
 	key := ed25519.NewKeyFromSeed(secret)
-	id := &identity{guests: true, guestKey: sign(secret, "guest token"), adminToken: "admin", jwt: must(newVerifier(JWT{Secret: secret, PublicKeys: publicPEM(key.Public())}))}
+	id := &identity{guests: true, signingKey: func() []byte { return secret },
+		jwt: must(newVerifier(JWT{Secret: secret, PublicKeys: publicPEM(key.Public()), Audience: "game"}, nil))}
 	guest := id.guestToken("AAAAAAAAAAAAAAAA", "Name")
 	for _, seed := range []string{
 		guest, signed(jwt.SigningMethodHS256, secret, nil), signed(jwt.SigningMethodEdDSA, key, nil),

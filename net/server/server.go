@@ -50,8 +50,8 @@ type Server struct {
 func (c *Config) Validate() error {
 	_, limits := c.Limits.withDefaults()
 	_, origins := parseOrigins(c.Origins)
-	_, jwt := newVerifier(c.JWT)
-	return errors.Join(limits, origins, jwt)
+	_, jwt := newVerifier(c.JWT, nil)
+	return errors.Join(limits, origins, jwt, checkAdminToken(c.AdminToken))
 }
 
 // New starts a server, and resumes the rooms that the store holds. The context bounds only the start.
@@ -68,7 +68,10 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	if s.origins, err = parseOrigins(cfg.Origins); err != nil {
 		return nil, err
 	}
-	if s.identity, err = newIdentity(cfg); err != nil {
+	if err = checkAdminToken(cfg.AdminToken); err != nil {
+		return nil, err
+	}
+	if s.identity, err = newIdentity(ctx, cfg, s.log); err != nil {
 		return nil, err
 	}
 	s.cfg = cfg
@@ -86,6 +89,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		Limits:    cfg.RoomLimits, Hooks: s.bots.addTo(cfg.Hooks), Logger: s.log,
 	})
 	if err != nil {
+		s.identity.jwt.close()
 		return nil, err
 	}
 	s.admin = s.adminHandler()
@@ -103,6 +107,7 @@ func (s *Server) Admin() http.Handler { return s.admin }
 // [http.Server.Shutdown] does not. It returns when that is done, or soon after ctx ends.
 func (s *Server) Shutdown(ctx context.Context) error {
 	err := s.hub.Shutdown(ctx)
+	s.identity.jwt.close()
 	s.tasks.stop(ctx)
 	s.transport.Shutdown(ctx)
 	return err
@@ -112,11 +117,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch strings.TrimPrefix(r.URL.Path, "/") {
 	case "ws":
-		if origin := r.Header.Get("Origin"); !s.origins.allow(origin, r.Host) {
-			s.refuseOrigin(w, origin)
-			return
+		if s.admitOrigin(w, r) {
+			s.accept(w, r, s.identity.authenticator)
 		}
-		s.accept(w, r, s.identity.authenticator)
 	case "healthz":
 		health(w, nil)
 	case "readyz":

@@ -47,7 +47,7 @@ func TestRoutesUnderAPrefix(t *testing.T) {
 func TestJWTsShutOutGuestsUnlessAsked(t *testing.T) {
 	t.Parallel()
 	for _, guests := range []bool{false, true} {
-		r := startRig(t, Config{JWT: JWT{Secret: secret, Guests: guests}}, false)
+		r := startRig(t, Config{JWT: JWT{Secret: secret, Audience: "game", NameClaim: "name", Guests: guests}}, false)
 		var welcome wire.Welcome
 		r.dial().must(wire.MethodHello, wire.Hello{Protocol: wire.Version, JWT: signed(jwt.SigningMethodHS256, secret, jwt.MapClaims{"name": "Зоя"})}, &welcome)
 		if welcome.Account != "u1" || welcome.Name != "Зоя" {

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
@@ -100,6 +100,7 @@ export class Server {
     const { child, links } = await command(this.t, ["serve", ...addresses, ...files], 2);
     this.child = child;
     [this.play, this.monitor] = links as [URL, URL];
+    this.monitor.searchParams.set("token", readFileSync(join(this.folder, "data", "admin.token"), "utf8").trim());
   }
 
   /** A client in this process, closed when the test ends. */
