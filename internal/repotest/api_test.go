@@ -49,6 +49,8 @@ func breaks(released, now api, changelog string) (found []string) {
 		switch is, exists := now[name]; {
 		case !exists && !strings.Contains(steps, "`"+name+"`"):
 			found = append(found, "`"+name+"` is gone, and has no step under Upgrading in CHANGELOG.md")
+		case strings.Contains(is, "internal/"):
+			found = append(found, "`"+name+"` shows users a type that they cannot name: "+is)
 		case exists && is != was && !strings.Contains(next, "`"+name+"`"):
 			found = append(found, "`"+name+"` changed, and CHANGELOG.md does not name it\n\twas: "+was+"\n\t is: "+is)
 		}
@@ -157,6 +159,7 @@ func TestTheAPICheckWantsAnUpgradeStepForEachBreak(t *testing.T) {
 		"a removal that is only mentioned":   {removed, next + "- `sim.Spawn`\n\n### Upgrading\n", "`sim.Spawn` is gone"},
 		"a step for a longer name":           {removed, next + "\n### Upgrading\n- `sim.SpawnAll`\n", "`sim.Spawn` is gone"},
 		"a step that is an older release's":  {removed, next + "\n## 0.2\n\n### Upgrading\n- `sim.Spawn`\n", "`sim.Spawn` is gone"},
+		"an internal type":                   {api{"sim.Spawn": "func(internal/engine.Match)", "sim.World.Tick": "func() int"}, next + "- `sim.Spawn`\n", "`sim.Spawn` shows users"},
 		"a change":                           {changed, next, "`sim.Spawn` changed"},
 		"a change that the changelog covers": {changed, next + "- `sim.Spawn` takes a count.\n", ""},
 	} {
