@@ -157,6 +157,7 @@ func run(ctx context.Context, e *env, args []string) error {
 		kong.Writers(e.stdout, e.stderr),
 		kong.Exit(func(int) { helped = true }),
 		kong.DefaultEnvars("TICKHALL"),
+		limitDefaults(),
 		kong.PostBuild(ignoreEmptyVariables),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
 		kong.BindFor(ctx),

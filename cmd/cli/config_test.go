@@ -227,7 +227,7 @@ func fenced(t *testing.T, language string) (block, manual string) {
 
 func TestDefaultsAgreeWithTheLibraryAndTheManual(t *testing.T) {
 	var all commands
-	parsed, err := kong.Must(&all).Parse([]string{"serve"})
+	parsed, err := kong.Must(&all, limitDefaults()).Parse([]string{"serve"})
 	if err != nil {
 		t.Fatal(err)
 	}

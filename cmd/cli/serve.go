@@ -82,14 +82,14 @@ func (c *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 	}
 
 	failed := make(chan error, 2)
-	defer serveHTTP(public, srv, tlsConfig, newGate(c.Limits, cfg.TrustedProxies), log, failed)()
+	defer serveHTTP(public, srv, srv, tlsConfig, failed)()
 	play := url.URL{Scheme: "http", Host: browsable(public), Path: "/"}
 	if tlsConfig != nil {
 		play.Scheme = "https"
 	}
 	banner := fmt.Sprintf("Play:    %s\n", &play)
 	if admin != nil {
-		defer serveHTTP(admin, srv.Admin(), nil, newGate(limitFlags{}, nil), log, failed)()
+		defer serveHTTP(admin, srv, srv.Admin(), nil, failed)()
 		if cfg.AdminToken != keptToken { // Setup chose another
 			keptToken = ""
 		}
@@ -200,7 +200,6 @@ func (c *serveCmd) checkAddresses() error {
 	if c.AdminAddr != off {
 		err = errors.Join(err, checkAddr("--admin-addr", c.AdminAddr))
 	}
-	u, bad := url.Parse(c.PublicURL)
 	switch {
 	case err != nil:
 		return err
@@ -210,24 +209,14 @@ func (c *serveCmd) checkAddresses() error {
 		return errors.New("--nats needs --public-url: the address at which clients reach this node, such as wss://node1.game.example/ws")
 	case c.NATS != "" && c.Dev:
 		return errors.New("--dev resumes no rooms, and a cluster's nodes must resume each other's: leave out --dev or --nats")
-	case c.PublicURL != "" && (bad != nil || u.Scheme != "ws" && u.Scheme != "wss" || u.Hostname() == "" || u.Path == ""):
-		return fmt.Errorf("--public-url is %q: give this node's WebSocket address, such as wss://node1.game.example/ws", c.PublicURL)
 	}
 	return nil
 }
 
 // serveHTTP serves until the function that it returns is called.
-func serveHTTP(l net.Listener, h http.Handler, tlsConfig *tls.Config, g *gate, log *slog.Logger, failed chan<- error) (stop func()) {
-	srv := &http.Server{
-		Handler:           h,
-		ConnState:         g.track,
-		ReadHeaderTimeout: 5 * time.Second,
-		ReadTimeout:       30 * time.Second,
-		IdleTimeout:       30 * time.Second,
-		MaxHeaderBytes:    32 << 10,
-		// Mostly failed TLS handshakes, which scanners cause all day.
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-	}
+func serveHTTP(l net.Listener, s *server.Server, h http.Handler, tlsConfig *tls.Config, failed chan<- error) (stop func()) {
+	srv := &http.Server{Handler: h, ReadTimeout: 30 * time.Second}
+	s.Guard(srv)
 	if tlsConfig != nil {
 		l = tls.NewListener(l, tlsConfig)
 	}

@@ -1,7 +1,10 @@
 package cli
 
 import (
-	"time"
+	"math"
+	"reflect"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/tickhall/tickhall/net/server"
 	"github.com/tickhall/tickhall/rooms"
@@ -52,53 +55,67 @@ type serveCmd struct {
 	Limits limitFlags `embed:"" prefix:"limits-" group:"Limits"`
 }
 
+// limitFlags has a field of the same name for each field of server.Limits and rooms.Limits, which hold the defaults.
 type limitFlags struct {
-	Connections     count    `default:"10000" help:"Connections to this node."`
-	PerAddress      count    `default:"256" help:"Connections from one address. Loopback is exempt."`
-	MessageSize     size     `default:"4KiB" help:"One message from a client."`
-	MessageRate     count    `default:"120" help:"Messages a second from one client."`
-	MessageBurst    count    `default:"240" help:"Messages from one client at once."`
-	CommandAhead    count    `default:"60" help:"Ticks by which a command may be early."`
-	Requests        count    `default:"16" help:"Requests of one client that wait on a hook or the store."`
-	AnswerRate      size     `default:"1MiB" help:"Lists, shapes, joins' snapshots and repeated assets a second for one client, in bursts of four times as much."`
-	Name            count    `default:"32" help:"Characters in a player's name."`
-	RoomName        count    `default:"64" help:"Characters in a room's name."`
-	Chat            count    `default:"500" help:"Characters in a chat line."`
-	ChatRate        count    `default:"5" help:"Chat lines a second from one client, in bursts of four times as many."`
-	Hello           duration `default:"5s" help:"From connecting to saying hello."`
-	Hook            duration `default:"10s" help:"Time for a hook or the store to answer."`
-	Ping            duration `default:"3s" help:"Silence before a ping, and between pings."`
-	Silence         duration `default:"10s" help:"Silence before a drop."`
-	SeatKept        duration `default:"30s" help:"From a drop to losing the seat."`
-	EmptyRoom       duration `default:"15s" help:"How long a new room waits for its first player."`
-	Unsent          size     `default:"256KiB" help:"Unsent to a client, beyond one snapshot, before its patches are skipped."`
-	UnsentFor       duration `default:"30s" help:"Skipping before the client is closed."`
-	Backlog         size     `default:"16MiB" help:"Unsent to a client before it is closed at once."`
-	Rooms           count    `default:"2000" help:"Rooms on this node."`
-	RoomsPerAddress count    `default:"100" help:"Rooms made from one address that still exist, or are under a minute old. Loopback is exempt."`
-	Entities        count    `default:"250000" help:"Entities in one room."`
-	Spectators      count    `default:"256" help:"Spectators in one room."`
-	Roster          count    `default:"100" help:"Seats in a room that tells everyone of each join."`
-	Bots            count    `default:"256" help:"Built-in bots on this node."`
-	RoomBots        count    `default:"32" help:"Built-in bots in one room."`
-	Logs            size     `default:"10GiB" help:"Finished logs kept. The oldest go first."`
+	Connections     count    `default:"${Connections}" help:"Connections to this node."`
+	PerAddress      count    `default:"${PerAddress}" help:"Connections from one address. Loopback is exempt."`
+	MessageSize     size     `default:"${MessageSize}" help:"One message from a client. A hello may hold 16KiB more."`
+	MessageRate     count    `default:"${MessageRate}" help:"Messages a second from one client."`
+	MessageBurst    count    `default:"${MessageBurst}" help:"Messages from one client at once."`
+	CommandAhead    count    `default:"${CommandAhead}" help:"Ticks by which a command may be early."`
+	Requests        count    `default:"${Requests}" help:"Requests of one client that wait on a hook or the store."`
+	AnswerRate      size     `default:"${AnswerRate}" help:"Lists, shapes, joins' snapshots and repeated assets a second for one client, in bursts of four times as much."`
+	Name            count    `default:"${Name}" help:"Characters in a player's name."`
+	RoomName        count    `default:"${RoomName}" help:"Characters in a room's name."`
+	Chat            count    `default:"${Chat}" help:"Characters in a chat line."`
+	ChatRate        count    `default:"${ChatRate}" help:"Chat lines a second from one client, in bursts of four times as many."`
+	Hello           duration `default:"${Hello}" help:"From connecting to saying hello."`
+	Hook            duration `default:"${Hook}" help:"Time for a hook or the store to answer."`
+	Ping            duration `default:"${Ping}" help:"Silence before a ping, and between pings."`
+	Silence         duration `default:"${Silence}" help:"Silence before a drop."`
+	SeatKept        duration `default:"${SeatKept}" help:"From a drop to losing the seat."`
+	EmptyRoom       duration `default:"${EmptyRoom}" help:"How long a new room waits for its first player."`
+	Unsent          size     `default:"${Unsent}" help:"Unsent to a client, beyond one snapshot, before its patches are skipped."`
+	UnsentFor       duration `default:"${UnsentFor}" help:"Skipping before the client is closed."`
+	Backlog         size     `default:"${Backlog}" help:"Unsent to a client before it is closed at once."`
+	Rooms           count    `default:"${Rooms}" help:"Rooms on this node."`
+	RoomsPerAddress count    `default:"${RoomsPerAddress}" help:"Rooms made from one address that still exist, or are under a minute old. Loopback is exempt."`
+	Entities        count    `default:"${Entities}" help:"Entities in one room."`
+	Spectators      count    `default:"${Spectators}" help:"Spectators in one room."`
+	Roster          count    `default:"${Roster}" help:"Seats in a room that tells everyone of each join."`
+	Bots            count    `default:"${Bots}" help:"Built-in bots on this node."`
+	RoomBots        count    `default:"${RoomBots}" help:"Built-in bots in one room."`
+	Logs            size     `default:"${Logs}" help:"Finished logs kept. The oldest go first."`
 }
 
-func (l limitFlags) split() (server.Limits, rooms.Limits) {
-	front := server.Limits{
-		MessageSize: l.MessageSize.int(), Backlog: l.Backlog.int(),
-		Ping: time.Duration(l.Ping), Silence: time.Duration(l.Silence),
-		Connections: int(l.Connections), PerAddress: int(l.PerAddress),
-		Bots: int(l.Bots), RoomBots: int(l.RoomBots),
+// pair calls f with each of l's fields and its namesake.
+func (l *limitFlags) pair(front *server.Limits, inRooms *rooms.Limits, f func(name string, flag, limit reflect.Value)) {
+	for field, flag := range reflect.ValueOf(l).Elem().Fields() {
+		limit := reflect.ValueOf(front).Elem().FieldByName(field.Name)
+		if !limit.IsValid() {
+			limit = reflect.ValueOf(inRooms).Elem().FieldByName(field.Name)
+		}
+		f(field.Name, flag, limit)
 	}
-	return front, rooms.Limits{
-		MessageRate: int(l.MessageRate), MessageBurst: int(l.MessageBurst),
-		CommandAhead: int(l.CommandAhead), Requests: int(l.Requests), AnswerRate: l.AnswerRate.int(),
-		Name: int(l.Name), RoomName: int(l.RoomName), Chat: int(l.Chat), ChatRate: int(l.ChatRate),
-		Hello: time.Duration(l.Hello), Hook: time.Duration(l.Hook),
-		SeatKept: time.Duration(l.SeatKept), EmptyRoom: time.Duration(l.EmptyRoom),
-		Unsent: l.Unsent.int(), UnsentFor: time.Duration(l.UnsentFor),
-		Rooms: int(l.Rooms), Entities: int(l.Entities), Spectators: int(l.Spectators),
-		RoomsPerAddress: int(l.RoomsPerAddress), Roster: int(l.Roster), Logs: int64(l.Logs),
-	}
+}
+
+// limitDefaults gives the flags their defaults.
+func limitDefaults() kong.Vars {
+	vars, front, inRooms := kong.Vars{}, server.DefaultLimits(), rooms.DefaultLimits()
+	new(limitFlags).pair(&front, &inRooms, func(name string, flag, limit reflect.Value) {
+		flag.SetInt(limit.Int())
+		vars[name] = flag.Interface().(interface{ written() string }).written()
+	})
+	return vars
+}
+
+func (l limitFlags) split() (front server.Limits, inRooms rooms.Limits) {
+	l.pair(&front, &inRooms, func(_ string, flag, limit reflect.Value) {
+		n := flag.Int()
+		if limit.OverflowInt(n) { // a size, where an int has 32 bits
+			n = math.MaxInt32
+		}
+		limit.SetInt(n)
+	})
+	return front, inRooms
 }

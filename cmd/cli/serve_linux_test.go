@@ -4,11 +4,45 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tickhall/tickhall/internal/testbed"
 )
+
+func TestRunningOutOfDescriptorsIsLogged(t *testing.T) {
+	const child, limit = "DESCRIPTOR_TEST_ARGS", 40
+	if args := os.Getenv(child); args != "" {
+		if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit}); err != nil {
+			t.Fatal(err)
+		}
+		os.Args = strings.Split(args, "\n")
+		Main(arenaApp())
+	}
+	t.Parallel()
+	addr := testbed.FreeAddr(t)
+	args := strings.Join([]string{"tickhall", "serve", "--addr", addr, "--admin-addr", "off", "--data", t.TempDir()}, "\n")
+	process := testbed.Start(t, "serve", "env", child+"="+args, os.Args[0], "-test.run=^"+t.Name()+"$")
+	awaitPage(t, http.DefaultClient, "http://"+addr+"/healthz", http.StatusOK, "ok")
+	for range limit {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+	}
+	testbed.Until(t, func() error {
+		if out := process.Output(); !strings.Contains(out, "too many open files") || !strings.Contains(out, "ulimit") {
+			return fmt.Errorf("the log is %s", out)
+		}
+		return nil
+	})
+}
 
 func TestATerminalIsShownTheAdminToken(t *testing.T) {
 	t.Parallel()

@@ -22,6 +22,8 @@ func (c *count) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (c count) written() string { return strconv.Itoa(int(c)) }
+
 // A duration is longer than zero, and has a unit.
 type duration time.Duration
 
@@ -34,7 +36,8 @@ func (d *duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (d duration) String() string { return time.Duration(d).String() }
+func (d duration) String() string  { return time.Duration(d).String() }
+func (d duration) written() string { return d.String() }
 
 // A size is a number of bytes above zero.
 type size int64
@@ -56,7 +59,17 @@ func (s *size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (s size) int() int { return int(min(int64(s), math.MaxInt)) }
+// written uses the largest binary unit that divides s.
+func (s size) written() string {
+	unit := ""
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if s%1024 != 0 {
+			break
+		}
+		s, unit = s/1024, larger
+	}
+	return fmt.Sprint(int64(s)) + unit
+}
 
 // A network is a CIDR prefix, or one address.
 type network struct{ netip.Prefix }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"time"
 
 	"github.com/tickhall/tickhall/rooms"
@@ -61,8 +62,16 @@ type Config struct {
 	// Limits are those of the front, and RoomLimits those of the lobby and the rooms.
 	Limits     Limits
 	RoomLimits rooms.Limits
-	// Logger defaults to [slog.Default]. Rooms log from their ticks, so its output should not block.
+	// Logger defaults to [slog.Default]. It is written to through a queue, so a slow one holds up no room.
 	Logger *slog.Logger
+}
+
+func checkPublicURL(address string) error {
+	u, err := url.Parse(address)
+	if address != "" && (err != nil || u.Scheme != "ws" && u.Scheme != "wss" || u.Hostname() == "" || u.Path == "") {
+		return fmt.Errorf("the public URL is %q: give this node's WebSocket address, such as wss://node1.game.example/ws", address)
+	}
+	return nil
 }
 
 // JWT says which tokens are good. A token must have a subject, which becomes the player's

@@ -34,9 +34,11 @@ func Example() {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/game/", http.StripPrefix("/game", srv)) // players connect to /game/ws
+	service := &http.Server{Addr: ":8080", Handler: mux}
+	srv.Guard(service) // and then service.ListenAndServe()
 
 	answer := httptest.NewRecorder()
-	mux.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/game/readyz", nil))
+	service.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/game/readyz", nil))
 	fmt.Print(answer.Body)
 
 	if err := srv.Shutdown(ctx); err != nil {

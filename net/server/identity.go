@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -30,14 +29,6 @@ type identity struct {
 	jwt        *verifier // nil if JWTs are not set up
 	guests     bool
 	signingKey func() []byte // asked each time, since a cluster's key can change
-}
-
-func newIdentity(ctx context.Context, cfg Config, log *slog.Logger) (*identity, error) {
-	jwt, err := newVerifier(cfg.JWT, log)
-	if err == nil {
-		err = jwt.open(ctx)
-	}
-	return &identity{hook: cfg.Authenticate, jwt: jwt, guests: jwt == nil || cfg.JWT.Guests, signingKey: cfg.Store.SigningKey}, err
 }
 
 // authenticator is for one connection, and keeps the request only if a hook will want it.

@@ -100,9 +100,10 @@ func newRig(t *testing.T, cfg Config) *rig {
 }
 
 func startRig(t *testing.T, cfg Config, tls bool) *rig {
-	cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	cfg.Logger = cmp.Or(cfg.Logger, log)
 	cfg.Games, cfg.AdminToken = []*sim.Game{clockGame()}, adminToken
-	cfg.Store = must(store.OpenDisk(t.TempDir(), cfg.Logger))
+	cfg.Store = must(store.OpenDisk(t.TempDir(), log))
 	// Test peers answer no pings, and the machine may be slow.
 	cfg.Limits.Ping, cfg.Limits.Silence = cmp.Or(cfg.Limits.Ping, time.Hour), cmp.Or(cfg.Limits.Silence, 2*time.Hour)
 	cfg.RoomLimits.Hello = ws.Patience

@@ -2,7 +2,7 @@
 // them to a [rooms.Hub]. It also serves the pages, health checks, metrics and the admin API.
 //
 // A [Server] is an [http.Handler] and opens no listener of its own. Mount it in your own service,
-// or let package cli run it.
+// whose HTTP server you give to [Server.Guard], or let package cli run it.
 package server
 
 import (
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tickhall/tickhall/internal/build"
+	"github.com/tickhall/tickhall/internal/logqueue"
 	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/net/server/internal/ws"
 	"github.com/tickhall/tickhall/net/web"
@@ -31,6 +32,7 @@ import (
 type Server struct {
 	cfg       Config
 	log       *slog.Logger
+	flushLog  func()
 	hub       *rooms.Hub
 	transport *ws.Transport
 	identity  *identity
@@ -42,38 +44,45 @@ type Server struct {
 
 	warnProxy  sync.Once
 	warnOrigin rate.Sometimes
+	warnGate   rate.Sometimes
 	warnAccept rate.Sometimes
 }
 
 // Validate reports a mistake in c without starting anything. It does not look at the store or
 // at the games' options, which [New] checks as well.
 func (c *Config) Validate() error {
-	_, limits := c.Limits.withDefaults()
-	_, origins := parseOrigins(c.Origins)
-	_, jwt := newVerifier(c.JWT, nil)
-	return errors.Join(limits, origins, jwt, checkAdminToken(c.AdminToken))
+	_, _, _, err := c.parse(nil)
+	return err
+}
+
+// parse gives the settings in the form that the server uses, and every mistake in them.
+func (c *Config) parse(log *slog.Logger) (Limits, origins, *verifier, error) {
+	limits, badLimits := c.Limits.withDefaults()
+	allowed, badOrigins := parseOrigins(c.Origins)
+	jwt, badJWT := newVerifier(c.JWT, log)
+	return limits, allowed, jwt, errors.Join(badLimits, badOrigins, badJWT, checkAdminToken(c.AdminToken), checkPublicURL(c.PublicURL))
 }
 
 // New starts a server, and resumes the rooms that the store holds. The context bounds only the start.
 func New(ctx context.Context, cfg Config) (*Server, error) {
-	if cfg.Store == nil {
+	switch {
+	case cfg.Store == nil:
 		return nil, errors.New("the server has no store: set Config.Store, for example to store.OpenDisk(\"tickhall-data\", nil)")
+	case cfg.Store.Shared() && cfg.PublicURL == "":
+		return nil, errors.New("a cluster's nodes send clients to each other: set Config.PublicURL to where clients reach this one, such as wss://node1.game.example/ws")
 	}
-	s := &Server{log: cmp.Or(cfg.Logger, slog.Default()), pages: web.Play(cfg.Static), tasks: newTasks()}
-	s.warnOrigin.Interval, s.warnAccept.Interval = time.Minute, 10*time.Second
-	var err error
-	if cfg.Limits, err = cfg.Limits.withDefaults(); err != nil {
+	s := &Server{pages: web.Play(cfg.Static), tasks: newTasks()}
+	s.log, s.flushLog = logqueue.Wrap(cmp.Or(cfg.Logger, slog.Default()))
+	s.warnOrigin.Interval, s.warnGate.Interval, s.warnAccept.Interval = time.Minute, time.Minute, 10*time.Second
+	limits, allowed, jwt, err := cfg.parse(s.log)
+	if err == nil {
+		err = jwt.open(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if s.origins, err = parseOrigins(cfg.Origins); err != nil {
-		return nil, err
-	}
-	if err = checkAdminToken(cfg.AdminToken); err != nil {
-		return nil, err
-	}
-	if s.identity, err = newIdentity(ctx, cfg, s.log); err != nil {
-		return nil, err
-	}
+	cfg.Limits, s.origins = limits, allowed
+	s.identity = &identity{hook: cfg.Authenticate, jwt: jwt, guests: jwt == nil || cfg.JWT.Guests, signingKey: cfg.Store.SigningKey}
 	s.cfg = cfg
 	s.transport = ws.New(ws.Limits{
 		Message: cfg.Limits.MessageSize, Hello: cfg.Limits.MessageSize + maxToken, Backlog: cfg.Limits.Backlog,
@@ -89,7 +98,8 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		Limits:    cfg.RoomLimits, Hooks: s.bots.addTo(cfg.Hooks), Logger: s.log,
 	})
 	if err != nil {
-		s.identity.jwt.close()
+		jwt.close()
+		s.flushLog()
 		return nil, err
 	}
 	s.admin = s.adminHandler()
@@ -110,6 +120,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.identity.jwt.close()
 	s.tasks.stop(ctx)
 	s.transport.Shutdown(ctx)
+	s.flushLog()
 	return err
 }
 

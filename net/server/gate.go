@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	"net"
@@ -21,16 +21,16 @@ type gate struct {
 	byAddress map[netip.Addr]int
 }
 
-func newGate(limits limitFlags, proxies []netip.Prefix) *gate {
+func newGate(limits Limits, proxies []netip.Prefix) *gate {
 	return &gate{
 		// With room to spare, so that a client just past a limit gets far enough to be told of it.
-		total: int(limits.Connections)/2 + 1024, perAddress: int(limits.PerAddress)/2 + 256, proxies: proxies,
+		total: limits.Connections/2 + 1024, perAddress: limits.PerAddress/2 + 256, proxies: proxies,
 		open: map[net.Conn]netip.Addr{}, byAddress: map[netip.Addr]int{},
 	}
 }
 
-// track is an http.Server's ConnState.
-func (g *gate) track(conn net.Conn, state http.ConnState) {
+// track is an http.Server's ConnState. It reports false if it closed the connection.
+func (g *gate) track(conn net.Conn, state http.ConnState) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch key, admitted := g.open[conn]; {
@@ -38,7 +38,7 @@ func (g *gate) track(conn net.Conn, state http.ConnState) {
 		key = g.key(conn)
 		if len(g.open) >= g.total || key.IsValid() && g.byAddress[key] >= g.perAddress {
 			conn.Close()
-			return
+			return false
 		}
 		g.open[conn] = key
 		g.byAddress[key]++
@@ -48,6 +48,7 @@ func (g *gate) track(conn net.Conn, state http.ConnState) {
 			delete(g.byAddress, key)
 		}
 	}
+	return true
 }
 
 func (g *gate) key(conn net.Conn) netip.Addr {

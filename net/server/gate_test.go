@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	"net"
@@ -18,7 +18,7 @@ func (c *claimedConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseI
 func (c *claimedConn) Close() error         { c.closed = true; return nil }
 
 func TestPlainConnectionsAreBounded(t *testing.T) {
-	g := newGate(limitFlags{}, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")})
+	g := newGate(Limits{}, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")})
 	var all []*claimedConn
 	admitted := func(from string, tries int) (n int) {
 		for range tries {
