@@ -39,6 +39,11 @@ type Game struct {
 
 	// Walls returns the static colliders. It may depend on options and assets only.
 	Walls func(w *World) []collide.Body
+	// Grid gives the game a tile grid, whose cells can change and may be walls.
+	Grid GridRules
+	// PathWork bounds what [World.FindPath] does in a tick, by default to [DefaultPathWork]. A search
+	// spends about 3 units on each cell that it covers.
+	PathWork int
 	// Physics plugs in a physics engine. Package rigid sets it.
 	Physics Physics
 

@@ -78,6 +78,7 @@ func (m *match) beginRound() {
 }
 
 func (m *match) reset() {
+	m.resetGrid()
 	for _, e := range m.store.All() {
 		if !e.Removed {
 			m.remove(e)

@@ -9,7 +9,7 @@ import (
 // AppendKeyframe writes what engine.ReadKeyframe reads.
 func (m *match) AppendKeyframe(b []byte) []byte {
 	key := pack.AppendString
-	b = pack.AppendMap(b, 12)
+	b = pack.AppendMap(b, 12+m.gridKeys())
 	b = pack.AppendString(key(b, "game"), m.rules.name)
 	b = pack.AppendInt(key(b, "version"), int64(m.rules.version))
 	b = pack.AppendInt(key(b, "tick"), int64(m.tick))
@@ -40,7 +40,7 @@ func (m *match) AppendKeyframe(b []byte) []byte {
 	for _, frame := range m.space.history {
 		b = appendFrame(b, frame)
 	}
-	return b
+	return m.appendGrid(b)
 }
 
 func appendJoin(b []byte, j *engine.Join) []byte {

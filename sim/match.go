@@ -78,6 +78,7 @@ func (r *rules) newMatch(setup engine.Setup) (*match, error) {
 			walls = r.Walls(&m.World)
 		}
 		m.space.setWalls(walls)
+		m.newGrid()
 	})
 	return m, m.failure
 }

@@ -53,8 +53,9 @@ func (w *World) candidates(p *Probe, delta fixed.Vec, t int, visit func(*state.E
 	if past == nil {
 		return
 	}
-	for i := range *past {
-		was := &(*past)[i]
+	s.keys = past.query(s.keys[:0], p.body().Bounds(), delta, s.cell)
+	for _, i := range s.keys {
+		was := &past.bodies[i]
 		if e := w.store.Get(was.id); e != nil && wanted(e, &was.body) {
 			visit(e, &was.body)
 		}
@@ -90,23 +91,31 @@ func (w *World) sweep(p *Probe, delta fixed.Vec, t int) (first *state.Entity, at
 	return first, at
 }
 
-// SweepWalls moves the probe by delta, and reports where it first meets a wall. With a point for a
-// probe, it tells whether there is a line of sight.
+// SweepWalls moves the probe by delta, and reports where it first meets a wall or a solid cell of
+// the grid. With a point for a probe, it tells whether there is a line of sight.
 func (w *World) SweepWalls(p Probe, delta fixed.Vec) (first collide.Hit, met bool) {
-	s := &w.space
-	if len(s.walls) == 0 {
+	if len(w.space.walls) == 0 && w.grid == nil {
 		return first, false
 	}
+	hit := w.sweepWalls(&p, delta)
+	return hit.Hit, hit.met
+}
+
+func (w *World) sweepWalls(p *Probe, delta fixed.Vec) (first wallHit) {
+	s := &w.space
 	s.keys = s.wallGrid.QuerySegment(s.keys[:0], p.body().Bounds(), delta)
 	slices.Sort(s.keys)
 	for _, i := range s.keys {
 		if wall := &s.walls[i]; !wall.Sensor && p.sees(wall) {
-			if hit, ok := collide.Sweep(p.body(), delta, *wall); ok && (!met || hit.Fraction.Less(first.Fraction)) {
-				first, met = hit, true
+			if hit, ok := collide.Sweep(p.body(), delta, *wall); ok && (!first.met || hit.Fraction.Less(first.Fraction)) {
+				first.Hit, first.met = hit, true
 			}
 		}
 	}
-	return first, met
+	if first.tested = len(s.keys); w.grid != nil {
+		w.grid.sweep(p, delta, &first)
+	}
+	return first
 }
 
 // Overlapping yields, in ID order, each T whose collider overlaps the probe when the loop begins.
@@ -150,6 +159,9 @@ func (w *World) Slide(id entity.ID, delta fixed.Vec) fixed.Vec {
 	s.keys = s.wallGrid.Query(s.keys[:0], reach)
 	for _, i := range s.keys {
 		s.obstacles = append(s.obstacles, s.walls[i])
+	}
+	if w.grid != nil {
+		s.obstacles = w.grid.Bodies(s.obstacles, reach)
 	}
 	s.keys = s.grid.Query(s.keys[:0], reach)
 	for _, slot := range s.keys {

@@ -115,7 +115,7 @@ func (m *match) load(k *engine.Keyframe) error {
 		}
 		m.space.history = append(m.space.history, frame)
 	}
-	return nil
+	return m.loadGrid(k)
 }
 
 func (m *match) loadEntities(k *engine.Keyframe) error {

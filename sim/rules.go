@@ -52,6 +52,7 @@ func (r *rules) compile() error {
 		RegisterJoinParams[struct{}](&r.Game)
 	}
 	r.compilePairs()
+	r.compileGrid()
 	if len(r.mistakes) > 0 {
 		return errors.Join(r.mistakes...)
 	}

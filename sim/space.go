@@ -25,7 +25,7 @@ type space struct {
 	wallGrid *collide.Grid
 
 	// history holds a frame for each of the last ticks, oldest first.
-	history [][]pastBody
+	history []frame
 
 	keys      []int32
 	found     []*state.Entity

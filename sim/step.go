@@ -163,6 +163,7 @@ func (m *match) conclude() {
 		m.finish(e)
 		b = e.Layout.AppendState(binary.LittleEndian.AppendUint16(b, uint16(e.Type)), e.Mem)
 	}
+	b = m.hashGrid(b)
 	m.hashed, m.hash = b, xxh3.Hash(b)
 	// Clients get the last values of these.
 	for _, e := range m.store.Removed() {

@@ -7,6 +7,7 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/state"
+	"github.com/tickhall/tickhall/sim/internal/nav"
 )
 
 // World is one room's state. Game code gets it in hooks, handlers and updates, and must not keep it.
@@ -26,6 +27,8 @@ type World struct {
 	store  *state.Store
 	roster roster
 	space  space
+	grid   *Grid
+	paths  *nav.Finder
 	outbox outbox
 
 	maxEntities int
@@ -51,7 +54,7 @@ func (w *World) Rand() *Rand {
 
 func (w *World) mustChange() {
 	if w.readOnly {
-		panic("sim: Collider, Walls, Sight and CanSee may only read the world: make this change in an Update or a hook")
+		panic("sim: Collider, Walls, Grid.Start, Sight and CanSee may only read the world: make this change in an Update or a hook")
 	}
 }
 
@@ -196,7 +199,7 @@ func (w *World) ofType(t int) []*state.Entity {
 	return w.store.OfType(t)
 }
 
-// Scratch returns the room's one T, for memory that is costly to make, such as a path finder's.
+// Scratch returns the room's one T, for memory that is costly to make, such as a large table.
 // It may be replaced by a zero T between any two steps, so it must hold no state.
 func Scratch[T any](w *World) *T {
 	for _, s := range w.scratch {

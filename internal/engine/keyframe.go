@@ -31,6 +31,9 @@ type Keyframe struct {
 	Contacts []int64
 	// History holds past colliders for lag compensation: a list of integers for each tick, oldest first.
 	History [][]int64
+	// Grid and Paths are nil unless the game has a tile grid, or has asked for a path. They are still encoded:
+	// tiles.Decode reads the first.
+	Grid, Paths []byte
 }
 
 // Table holds the entities of one type, in ID order. Its first columns are id, player and team.
@@ -124,6 +127,10 @@ func (k *Keyframe) readField(r *pack.Reader) {
 		k.Contacts = list(r, (*pack.Reader).Int)
 	case "history":
 		k.History = list(r, func(r *pack.Reader) []int64 { return list(r, (*pack.Reader).Int) })
+	case "grid":
+		k.Grid = r.Raw()
+	case "paths":
+		k.Paths = r.Raw()
 	default:
 		r.Raw()
 	}

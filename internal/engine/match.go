@@ -10,6 +10,7 @@ import (
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/schema"
 	"github.com/tickhall/tickhall/internal/state"
+	"github.com/tickhall/tickhall/internal/tiles"
 )
 
 // Match is one room's simulation, for the room's whole life. One goroutine at a time may use it.
@@ -61,6 +62,10 @@ type Match interface {
 	Visible(dst []int, v Viewer, held []entity.ID) []int
 	// Sees reports whether v may see e, which the last step may have removed.
 	Sees(v Viewer, e *state.Entity) bool
+	// Grid returns nil if the game has none. v sees those of its cells in GridSight for which SeesCell is true.
+	Grid() *Grid
+	GridSight(v Viewer) tiles.Area
+	SeesCell(v Viewer, c entity.Cell) bool
 	// Shapes lists the colliders that v may see, for a debug overlay.
 	Shapes(v Viewer) []Shape
 

@@ -55,7 +55,7 @@ func (m *Mirror) Apply(message []byte) (*Update, error) {
 }
 
 func (m *Mirror) applySnapshot(r *reader) {
-	r.Expect(6, 6)
+	r.Expect(6, 7)
 	m.tick = entity.Tick(r.Count())
 	m.ack = wire.Ack{Seq: r.Count(), Early: r.early()}
 	m.update.Snapshot, m.update.Lost = true, r.Bool()
@@ -73,6 +73,9 @@ func (m *Mirror) applySnapshot(r *reader) {
 		}
 	}
 	m.readEvents(r)
+	if m.grid = (entity.Grid{}); r.N == 7 {
+		m.readGrid(r)
+	}
 }
 
 func (m *Mirror) applyPatch(r *reader) {
@@ -93,6 +96,8 @@ func (m *Mirror) applyPatch(r *reader) {
 			m.readRemoved(r)
 		case 3:
 			m.readEvents(r)
+		case 4:
+			m.readGrid(r)
 		default:
 			r.Raw()
 		}

@@ -41,6 +41,7 @@ type Encoder struct {
 
 	body  body
 	views views
+	grid  gridState
 }
 
 // A record is one entity as clients believe it.
@@ -253,6 +254,7 @@ func (e *Encoder) Diff() {
 	e.touched, e.dead, e.brief, e.drafts = e.touched[:0], e.dead[:0], e.brief[:0], e.drafts[:0]
 	e.coded.reset()
 	e.uniform = true
+	e.diffGrid()
 	e.prefetch()
 
 	kept := e.all[:0]

@@ -24,6 +24,7 @@ type Mirror struct {
 	top    entity.ID
 	all    []*Entity // in ID order
 	cells  int       // in all entities that the mirror has made
+	grid   entity.Grid
 
 	update  Update
 	spare   []*Entity

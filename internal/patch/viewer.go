@@ -24,6 +24,7 @@ type Viewer struct {
 	team, oldTeam entity.Team
 	// If filtered, what the client holds after the message being written, and before it.
 	held, oldHeld []entity.ID
+	grid          *gridBelief
 }
 
 // NewViewer returns a viewer whose client holds nothing yet.
@@ -60,15 +61,15 @@ func (v *Viewer) AppendPatch(dst []byte, ack wire.Ack) []byte {
 	v.top = b.top
 
 	parts := [...]*run{&b.added, &b.changed, &b.removed, &b.events}
-	n := len(parts)
-	for n > 0 && parts[n-1].n == 0 {
+	n, grid := len(parts), v.writeGrid(false)
+	for n > 0 && grid == 0 && parts[n-1].n == 0 {
 		n--
 	}
 	acks := int64(ack.Seq - v.seq)
 	if n == 0 && acks == 0 && e.tick-v.tick < entity.Second {
 		return dst
 	}
-	dst = wire.Begin(dst, wire.OpPatch, 3+n)
+	dst = wire.Begin(dst, wire.OpPatch, 3+n+grid)
 	dst = pack.AppendInt(dst, int64(e.tick-v.tick))
 	dst = pack.AppendInt(dst, acks)
 	dst = pack.AppendInt(dst, int64(ack.Early))
@@ -76,7 +77,7 @@ func (v *Viewer) AppendPatch(dst []byte, ack wire.Ack) []byte {
 		dst = part.appendArray(dst)
 	}
 	v.tick, v.seq = e.tick, ack.Seq
-	return dst
+	return e.appendGrid(dst, grid)
 }
 
 // AppendSnapshot appends all that the client may see, as of the last diff. Called in place of that diff's
@@ -106,9 +107,10 @@ func (v *Viewer) AppendSnapshot(dst []byte, ack wire.Ack, lost bool) []byte {
 	}
 	v.tick, v.seq, v.top = e.tick, ack.Seq, b.top
 
-	dst = pack.AppendInt(wire.Begin(dst, wire.OpSnapshot, 6), int64(e.tick))
+	grid := v.writeGrid(true)
+	dst = pack.AppendInt(wire.Begin(dst, wire.OpSnapshot, 6+grid), int64(e.tick))
 	dst = pack.AppendInt(pack.AppendUint(dst, ack.Seq), int64(ack.Early))
-	return b.events.appendArray(b.added.appendArray(pack.AppendBool(dst, lost)))
+	return e.appendGrid(b.events.appendArray(b.added.appendArray(pack.AppendBool(dst, lost))), grid)
 }
 
 // AppendChecksum appends the checksum of what the client holds after the messages written so far. It appends

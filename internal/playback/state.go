@@ -32,6 +32,9 @@ type State struct {
 	Entities []Entity  `json:"entities"`
 	Contacts []int64   `json:"contacts,omitempty"`
 	History  [][]int64 `json:"history,omitempty"`
+	Grid     *Grid     `json:"grid,omitempty"`
+	// Paths is the path finder's state, as the keyframe has it.
+	Paths []byte `json:"paths,omitempty"`
 }
 
 // An Entity has its fields by path, such as motion.pos.x, sent or not.
@@ -65,7 +68,10 @@ func decodeState(b []byte, hash uint64) (*State, error) {
 		Game: k.Game, Version: k.Version, Tick: k.Tick, Hash: fmt.Sprintf("%016x", hash), Phase: k.Phase.String(), Result: k.Result,
 		Rand:   fmt.Sprintf("%016x%016x%016x%016x", k.Rand[0], k.Rand[1], k.Rand[2], k.Rand[3]),
 		NextID: k.NextID, NextPlayer: k.NextPlayer, Contacts: k.Contacts, History: k.History,
-		Players: append([]engine.Player{}, k.Players...), Entities: []Entity{},
+		Players: append([]engine.Player{}, k.Players...), Entities: []Entity{}, Paths: k.Paths,
+	}
+	if s.Grid, err = decodeGrid(k.Grid); err != nil {
+		return nil, err
 	}
 	for _, t := range k.Tables {
 		err := t.Each(func(row []engine.Value) error {
@@ -143,6 +149,7 @@ func Diff(a, b *State) []Difference {
 		}
 	}
 	var world Entity
+	diffGrids(a.Grid, b.Grid, func(field string, x, y any) { note(world, field, x, y) })
 	note(world, "game", a.Game, b.Game)
 	note(world, "version", a.Version, b.Version)
 	note(world, "tick", a.Tick, b.Tick)
@@ -154,6 +161,7 @@ func Diff(a, b *State) []Difference {
 	note(world, "players", a.Players, b.Players)
 	note(world, "contacts", a.Contacts, b.Contacts)
 	note(world, "history", a.History, b.History)
+	note(world, "paths", a.Paths, b.Paths)
 	return diffs
 }
 

@@ -148,6 +148,7 @@ type view struct {
 
 func (v view) Tick() entity.Tick                         { return max(v.tick, v.r.mirror.Tick()) }
 func (v view) Player() entity.PlayerID                   { return v.r.mirror.Player() }
+func (v view) Grid() *entity.Grid                        { return v.r.mirror.Grid() }
 func (v view) Options(dst any) error                     { return v.r.mirror.Options(dst) }
 func (v view) IDs(p entity.PlayerID) iter.Seq[entity.ID] { return v.r.mirror.IDs(p) }
 
