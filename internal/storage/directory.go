@@ -3,18 +3,21 @@ package storage
 import (
 	"context"
 	"encoding/json"
+	"slices"
 )
 
 // A Directory says which nodes there are and which room is where.
 //
 // Reads may be stale, so decide by compare-and-swap: a write names the
 // revision that it replaces, 0 to create, and gives ErrConflict if the entry
-// has another. After a conflict, read again and retry.
+// has another. After a conflict, read again and retry. Revisions have no
+// order: they start again in a store that has lost data.
 type Directory interface {
 	// NodeID names this node. It is new each time a store is opened.
 	NodeID() string
 	// SigningKey is a secret of 32 bytes that all nodes share and that
-	// outlives them.
+	// outlives them. Do not keep it: a node that started while the store was
+	// lost takes the key of those that were there before.
 	SigningKey() []byte
 
 	// Announce publishes what this node offers and how busy it is. The store
@@ -58,6 +61,14 @@ type Directory interface {
 	SetPlayers(ctx context.Context, players []Player) error
 	// Players lists who is online at the nodes whose lease stands.
 	Players(ctx context.Context) ([]Player, error)
+}
+
+// Leads reports whether this is the live node with the lowest ID, which does the
+// work that one node is enough for. Two nodes may lead for a moment, so nothing
+// may rest on it for safety.
+func Leads(ctx context.Context, d Directory) bool {
+	nodes, _ := d.Nodes(ctx) // Without the list, no other node is known.
+	return !slices.ContainsFunc(nodes, func(n Node) bool { return n.ID < d.NodeID() && !d.Gone(n.ID) })
 }
 
 // A Node is one server process.

@@ -61,7 +61,8 @@ type Logs interface {
 	List(ctx context.Context) ([]LogInfo, error)
 
 	// Prune deletes, oldest first, finished logs and segments before an
-	// unfinished log's last, until these take at most keep bytes.
+	// unfinished log's last, until these take at most keep bytes, counted as
+	// LogInfo.Stored is. A store that finds itself full prunes further by itself.
 	Prune(ctx context.Context, keep int64) error
 }
 
@@ -109,4 +110,6 @@ type LogInfo struct {
 	Size     int64     `json:"size"` // bytes kept
 	Modified time.Time `json:"modified"`
 	Finished bool      `json:"finished"`
+	// Stored is Size with the store's own overhead, in each copy that it keeps.
+	Stored int64 `json:"-"`
 }

@@ -39,7 +39,7 @@ func StartNATS(t testing.TB, n int, extra ...string) *NATS {
 	}
 	for i := range n {
 		dir := t.TempDir()
-		config := fmt.Sprintf("server_name: n%d\nlisten: %q\njetstream { store_dir: %q }\n", i, c.Addrs[i], dir)
+		config := fmt.Sprintf("server_name: n%d\nlisten: %q\nstore_dir: %q\njetstream: true\n", i, c.Addrs[i], dir)
 		if n > 1 {
 			config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n",
 				routes[i], strings.Join(routes, `", "nats://`))
@@ -66,6 +66,9 @@ func (c *NATS) Start(i int) {
 		return conn.Close()
 	})
 }
+
+// Dir is the folder with server i's streams. A test may replace or delete it while the server is down.
+func (c *NATS) Dir(i int) string { return filepath.Join(filepath.Dir(c.configs[i]), "jetstream") }
 
 // URL names all the servers.
 func (c *NATS) URL() string { return "nats://" + strings.Join(c.Addrs, ",nats://") }

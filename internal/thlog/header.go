@@ -45,6 +45,7 @@ const (
 	CauseRoll    = "roll"    // the last one was long
 	CauseBuild   = "build"   // another build resumed the room
 	CauseUpgrade = "upgrade" // a newer rules version or engine revision did
+	CauseRecover = "recover" // the store had lost or damaged the end of the last one
 	CauseFollow  = "follow"  // this is a live stream
 )
 

@@ -8,15 +8,11 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -54,65 +50,54 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-const (
-	// layout is the version of the keys, subjects and envelopes in NATS.
-	layout = 1
+// startWait covers the election in a NATS cluster that has just started.
+const startWait = 45 * time.Second
 
-	settingsKey = "settings"
-	maxStreams  = 256
-
-	// startWait covers the election in a NATS cluster that has just started.
-	startWait = 45 * time.Second
-)
-
-// settings is what the first node decides for all.
-type settings struct {
-	Layout     int    `json:"layout"`
-	Streams    int    `json:"streams"`
-	SigningKey []byte `json:"signingKey"`
-}
-
-// node implements store.Store.
+// node implements storage.Store.
 type node struct {
 	*logs
 	*directory
 
-	link    *link
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	close   func() error
+	server *connection
+	// replicas is what the bucket had when it was last seen, or at first what
+	// the Config asks for. It belongs to the goroutine that provisions.
+	replicas int
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	close    func() error
 }
 
 // Open joins a service as a new node, and creates the bucket and the streams if
-// it is the first. ctx covers only the opening: from then on the store
-// reconnects by itself until it is closed.
+// it is the first. ctx covers only the opening. From then on, until it is closed,
+// the store reconnects by itself and puts back what NATS loses.
 func Open(ctx context.Context, cfg Config) (_ store.Store, err error) {
-	l, err := connect(cfg)
+	c, err := connect(cfg)
 	if err != nil {
 		return nil, err
 	}
+	c.needsRepair, c.needsSpace = make(chan struct{}, 1), make(chan string, 1)
 	ctx, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	life, stop := context.WithCancel(context.Background())
-	n := &node{link: l, stop: stop}
+	n := &node{logs: &logs{server: c}, server: c, replicas: cfg.Replicas, stop: stop}
 	n.close = sync.OnceValue(n.leave)
 	defer func() {
 		if err != nil {
 			stop()
 			n.running.Wait()
-			l.conn.Close()
+			c.conn.Close()
 		}
 	}()
 
-	b, set, err := provision(ctx, l, cfg)
-	if err != nil {
+	if n.directory, err = newDirectory(newBucket(c)); err != nil {
 		return nil, err
 	}
-	n.logs = newLogs(l, set.Streams)
-	if n.directory, err = newDirectory(b, set.SigningKey); err != nil {
+	if err := n.provision(ctx, cfg); err != nil {
 		return nil, err
 	}
-	n.running.Go(func() { b.follow(life) })
+	n.running.Go(func() { n.bucket.follow(life) })
+	n.running.Go(func() { n.keepProvisioned(life, cfg) })
+	n.running.Go(func() { n.keepSpace(life) })
 	if err := n.join(ctx); err != nil {
 		return nil, fmt.Errorf("join the directory: %w", err)
 	}
@@ -128,7 +113,7 @@ func (n *node) leave() error {
 	n.stop()
 	n.running.Wait()
 	n.resign()
-	n.link.conn.Close()
+	n.server.conn.Close()
 	return nil
 }
 
@@ -147,116 +132,22 @@ type LogInfo = storage.LogInfo
 // OpenLogs gives a service's logs to a program that is not one of its nodes.
 // It creates nothing. Call done to disconnect.
 func OpenLogs(ctx context.Context, cfg Config) (_ Logs, done func(), err error) {
-	l, err := connect(cfg)
+	c, err := connect(cfg)
 	if err != nil {
 		return nil, nil, err
 	}
-	set, err := readSettings(ctx, newBucket(l))
-	if errors.Is(err, storage.ErrNotFound) || hasCode(err, jetstream.JSErrCodeStreamNotFound) {
-		err = fmt.Errorf("NATS at %s holds no service named %q", l.conn.ConnectedAddr(), l.name)
+	var set *settings
+	e, err := newBucket(c).read(ctx, settingsKey)
+	if err == nil {
+		set, err = decodeSettings(c.name, e.value)
+	} else if errors.Is(err, storage.ErrNotFound) || hasCode(err, jetstream.JSErrCodeStreamNotFound) {
+		err = fmt.Errorf("NATS at %s holds no service named %q", c.conn.ConnectedAddr(), c.name)
 	}
 	if err != nil {
-		l.conn.Close()
+		c.conn.Close()
 		return nil, nil, err
 	}
-	return newLogs(l, set.Streams), l.conn.Close, nil
-}
-
-// provision creates whatever is missing. What exists is left as it is, so an
-// operator's changes to replicas or placement last.
-func provision(ctx context.Context, l *link, cfg Config) (*bucket, settings, error) {
-	b := newBucket(l)
-	replicas, err := l.ensure(ctx, b.stream, cfg.Replicas, b.create)
-	if err != nil {
-		return nil, settings{}, err
-	}
-
-	set := settings{Layout: layout, Streams: cmp.Or(cfg.Streams, 1), SigningKey: make([]byte, 32)}
-	rand.Read(set.SigningKey)
-	proposal, err := json.Marshal(set)
-	if err != nil {
-		return nil, set, err
-	}
-	err = persist(ctx, func(ctx context.Context) (err error) {
-		if _, err := b.swap(ctx, settingsKey, proposal, 0); err != nil && !errors.Is(err, storage.ErrConflict) {
-			return err
-		}
-		set, err = readSettings(ctx, b)
-		return err
-	})
-	if err != nil {
-		return nil, set, err
-	}
-	if cfg.Streams != 0 && cfg.Streams != set.Streams {
-		return nil, set, fmt.Errorf("the service %q began with %d streams and cannot change to %d: leave the number out, or start a service under another name",
-			l.name, set.Streams, cfg.Streams)
-	}
-
-	for _, s := range newLogs(l, set.Streams).streams {
-		if _, err := l.ensure(ctx, s.name, replicas, s.create); err != nil {
-			return nil, set, err
-		}
-	}
-	return b, set, nil
-}
-
-func readSettings(ctx context.Context, b *bucket) (settings, error) {
-	var set settings
-	e, err := b.read(ctx, settingsKey)
-	if err != nil {
-		return set, err
-	}
-	if err := json.Unmarshal(e.value, &set); err == nil && set.Layout > layout {
-		return set, fmt.Errorf("the service %q has layout %d and this build knows only %d: upgrade it", b.name, set.Layout, layout)
-	} else if err != nil || set.Streams < 1 || set.Streams > maxStreams || len(set.SigningKey) == 0 {
-		return set, fmt.Errorf("the key %q in the bucket %q is not a service's settings: choose another name", settingsKey, b.name)
-	}
-	return set, nil
-}
-
-// JetStream error codes that the client library does not name.
-const (
-	codeNoPeers      jetstream.ErrorCode = 10005
-	codeNotClustered jetstream.ErrorCode = 10074
-)
-
-// ensure creates a stream unless it exists, and returns its number of replicas.
-func (l *link) ensure(ctx context.Context, stream string, replicas int, create func(context.Context, int) error) (int, error) {
-	want := cmp.Or(replicas, 3)
-	err := persist(ctx, func(ctx context.Context) error {
-		return retry(ctx, func(ctx context.Context) error {
-			s, err := l.js.Stream(ctx, stream)
-			if err == nil {
-				want = s.CachedInfo().Config.Replicas
-			}
-			if !errors.Is(err, jetstream.ErrStreamNotFound) {
-				return err
-			}
-			err = create(ctx, want)
-			if replicas == 0 && hasCode(err, codeNotClustered) {
-				want = 1
-				err = create(ctx, want)
-			}
-			// Another node may be creating it, or servers may still be starting.
-			if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) || hasCode(err, codeNoPeers) {
-				return fmt.Errorf("%w: %w", errAgain, err)
-			}
-			return err
-		})
-	})
-	switch {
-	case hasCode(err, codeNoPeers, codeNotClustered):
-		return 0, fmt.Errorf("NATS has too few servers for %d replicas: start more, or ask for fewer replicas: %w", want, err)
-	case err != nil:
-		return 0, fmt.Errorf("set up the stream %s: %w", stream, err)
-	case replicas != 0 && want != replicas, replicas == 0 && want == 1 && l.conn.ConnectedClusterName() != "":
-		l.log.Warn("a NATS stream keeps the replicas that it was created with; change them with `nats stream edit`",
-			"stream", stream, "replicas", want)
-	}
-	return want, nil
-}
-
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && slices.Contains(codes, api.ErrorCode)
+	ls := &logs{server: c}
+	ls.count.Store(uint32(set.Streams))
+	return ls, c.conn.Close, nil
 }

@@ -11,6 +11,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/tickhall/tickhall/internal/storage"
 )
@@ -24,40 +26,44 @@ const (
 
 // directory implements storage.Directory.
 type directory struct {
-	bucket     *bucket
-	id         string
-	signingKey []byte
-	players    presence
+	bucket   *bucket
+	id       string
+	settings atomic.Pointer[settings]
+	players  presence
 
 	// The rest is guarded by bucket.mu.
-	self     storage.Node
-	leases   map[string]lease
-	unheard  map[string]bool // nodes that Gone was asked about, and knew nothing of
-	rooms    map[string]storage.Room
-	watchers map[*watcher]bool
+	self          storage.Node
+	renewed       time.Time // when this node's lease last was
+	renewalFailed bool      // since then, for another reason than a full NATS
+	steadySince   time.Time // from when on the others' silence counts against them
+	leases        map[string]*lease
+	unheard       map[string]bool // nodes that Gone was asked about, and knew nothing of
+	rooms         map[string]storage.Room
+	watchers      map[*watcher]bool
 }
 
-func newDirectory(b *bucket, signingKey []byte) (*directory, error) {
+func newDirectory(b *bucket) (*directory, error) {
 	d := &directory{
-		bucket: b, id: strings.ToLower(rand.Text()[:12]), signingKey: signingKey,
-		leases: map[string]lease{}, unheard: map[string]bool{},
+		bucket: b, id: strings.ToLower(rand.Text()[:12]),
+		leases: map[string]*lease{}, unheard: map[string]bool{},
 		rooms: map[string]storage.Room{}, watchers: map[*watcher]bool{},
 	}
 	b.changed = d.changed
-	_, err := b.conn.Subscribe(d.playersSubject(d.id), d.sendPlayers)
+	_, err := b.conn.Subscribe(d.playersSubject(d.id), d.answerPeer)
 	return d, err
 }
 
 func (d *directory) NodeID() string     { return d.id }
-func (d *directory) SigningKey() []byte { return slices.Clone(d.signingKey) }
+func (d *directory) SigningKey() []byte { return slices.Clone(d.settings.Load().SigningKey) }
 
 // changed keeps the decoded forms in step with the bucket's copy.
 func (d *directory) changed(key string, e entry) {
 	if id, ok := strings.CutPrefix(key, nodePrefix); ok {
 		d.leaseChanged(id, e)
 	}
+	// Watchers must not act on an old entry that is about to be replaced.
 	id, ok := strings.CutPrefix(key, roomPrefix)
-	if !ok {
+	if !ok || d.bucket.restoring() {
 		return
 	}
 	change := storage.RoomChange{Room: storage.Room{ID: id}, Deleted: e.value == nil}
@@ -143,10 +149,7 @@ func (w *watcher) add(c storage.RoomChange) {
 		w.order = append(w.order, c.Room.ID)
 	}
 	w.latest[c.Room.ID] = c
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	signal(w.wake, struct{}{})
 }
 
 func (d *directory) WatchRooms(ctx context.Context) (<-chan storage.RoomChange, error) {

@@ -21,7 +21,7 @@ type envelope struct {
 type kind uint8
 
 const (
-	claimKind  kind = 0x10 // the data is a random number that tells rivals apart
+	claimKind  kind = 0x10 // the data tells rivals apart
 	finishKind kind = 0x11
 
 	lastFlag = 0x80

@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"hash/crc32"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// logs implements store.Logs.
+// logs implements storage.Logs.
 type logs struct {
-	streams []stream
+	server *connection
+	count  atomic.Uint32 // of streams, as the service's settings say
 
 	surveying sync.Mutex
 	finished  map[string]summary // by room; a finished log does not change
@@ -19,26 +21,32 @@ type logs struct {
 
 // A stream holds some of the logs, each on its own subject.
 type stream struct {
-	link   *link
+	server *connection
 	name   string
 	prefix string // of its subjects
 }
 
-func newLogs(l *link, streams int) *logs {
-	ls := &logs{}
-	for i := range streams {
-		ls.streams = append(ls.streams, stream{l, fmt.Sprintf("%s_logs_%d", l.name, i), fmt.Sprintf("%s.log.%d.", l.name, i)})
-	}
-	return ls
+func (ls *logs) stream(i uint32) stream {
+	service := ls.server.name
+	return stream{ls.server, fmt.Sprintf("%s_logs_%d", service, i), fmt.Sprintf("%s.log.%d.", service, i)}
 }
 
-func (s stream) create(ctx context.Context, replicas int) error {
-	_, err := s.link.js.CreateStream(ctx, jetstream.StreamConfig{
+func (ls *logs) streams() []stream {
+	all := make([]stream, ls.count.Load())
+	for i := range all {
+		all[i] = ls.stream(uint32(i))
+	}
+	return all
+}
+
+func (s stream) create(ctx context.Context, replicas int, maxBytes int64) error {
+	_, err := s.server.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name:        s.name,
 		Description: "Tickhall input logs",
 		Subjects:    []string{s.prefix + "*"},
 		Replicas:    replicas,
-		// Should an operator set a limit, old messages are ones that rooms need.
+		MaxBytes:    maxBytes,
+		// At a limit NATS must not drop old messages, since rooms may need them.
 		Discard:     jetstream.DiscardNew,
 		DenyDelete:  true,
 		AllowDirect: true,
@@ -53,7 +61,7 @@ type subject struct {
 }
 
 func (ls *logs) subject(room string) subject {
-	return subject{ls.streams[crc32.ChecksumIEEE([]byte(room))%uint32(len(ls.streams))], room}
+	return subject{ls.stream(crc32.ChecksumIEEE([]byte(room)) % ls.count.Load()), room}
 }
 
 func (s subject) String() string { return s.prefix + s.room }
@@ -67,19 +75,19 @@ func (s subject) fail(err error) error {
 }
 
 func (s subject) ask(ctx context.Context, q query) (message, error) {
-	m, err := s.link.askLeader(ctx, s.name, q)
+	m, err := s.server.askLeader(ctx, s.name, q)
 	if err != nil {
 		return message{}, err
 	}
 	return decodeMessage(m)
 }
 
-// last returns the log's last message, or store.ErrNotFound.
+// last returns the log's last message, or storage.ErrNotFound.
 func (s subject) last(ctx context.Context) (message, error) {
 	return s.get(ctx, query{Last: s.String()})
 }
 
-// next returns the log's first message after seq, or store.ErrNotFound.
+// next returns the log's first message after seq, or storage.ErrNotFound.
 func (s subject) next(ctx context.Context, seq uint64) (message, error) {
 	return s.get(ctx, query{Next: s.String(), Seq: seq + 1})
 }

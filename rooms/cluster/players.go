@@ -82,9 +82,14 @@ func (d *directory) Players(ctx context.Context) ([]storage.Player, error) {
 	return all, ctx.Err()
 }
 
-// sendPlayers answers with JSON in as many messages as it takes, then an empty
-// one. The asker copes with an answer that stops short.
-func (d *directory) sendPlayers(request *nats.Msg) {
+// answerPeer gives the players as JSON in as many messages as it takes, then an
+// empty one. The asker copes with an answer that stops short. A ping gets only
+// the empty message.
+func (d *directory) answerPeer(request *nats.Msg) {
+	if string(request.Data) == pingRequest {
+		_ = request.Respond(nil)
+		return
+	}
 	list, err := json.Marshal(d.players.here())
 	if err != nil {
 		return

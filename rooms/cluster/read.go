@@ -119,7 +119,7 @@ func (r *reader) fetch(ctx context.Context) error {
 		return err
 	}
 	follows := r.seq
-	err = r.link.askForMany(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET."+r.name, request, func(reply *nats.Msg) bool {
+	err = r.server.askForMany(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET."+r.name, request, func(reply *nats.Msg) bool {
 		// The reply that ends a batch has no sequence.
 		seq, _ := strconv.ParseUint(reply.Header.Get(jetstream.SequenceHeader), 10, 64)
 		m, err := decodeMessage(stored{Seq: seq, Data: reply.Data})

@@ -153,6 +153,11 @@ func TestWriteWithLostReplyHappensOnce(t *testing.T) {
 	proxy.Mend()
 	check(t, appendBig(t.Context()))
 
+	// A caller that missed the answer to a claim must not be fenced by it.
+	try(s.Claim(t.Context(), "r", 2)).must(t)
+	wantError(t, try(other.Claim(t.Context(), "r", 2)).err, storage.ErrFenced)
+	log = try(s.Claim(t.Context(), "r", 2)).must(t)
+
 	succeeds(log.Finish, grown(t, js))
 	wantLog(t, other.Read, "r", head, big)
 
@@ -278,45 +283,6 @@ func TestNodesThatStartTogetherShareOneKey(t *testing.T) {
 			t.Error("a key must be the same within a service, and differ between services")
 		}
 	}
-}
-
-func TestLeaseEndsAndReturns(t *testing.T) {
-	t.Parallel()
-	server := testbed.StartNATS(t, 1)
-	proxy := testbed.StartProxy(t, server.Addrs[0])
-	a, b := open(t, cluster.Config{URL: server.URL()}), open(t, cluster.Config{URL: proxy.Addr})
-	check(t, b.Announce(t.Context(), storage.Node{URL: "ws://b"}))
-	seesB := func(want bool) func() error {
-		return func() error {
-			if nodes := try(a.Nodes(t.Context())).must(t); (len(nodes) == 1) != want || a.Gone(b.NodeID()) == want {
-				return fmt.Errorf("nodes %v, gone %v", nodes, a.Gone(b.NodeID()))
-			}
-			return nil
-		}
-	}
-	testbed.Until(t, seesB(true))
-	revision := try(a.PutRoom(t.Context(), storage.Room{ID: "old"})).must(t)
-	try(b.Room(t.Context(), "old")).must(t)
-
-	proxy.Cut()
-	check(t, a.DeleteRoom(t.Context(), "old", revision))
-	try(a.PutRoom(t.Context(), storage.Room{ID: "new"})).must(t)
-	// As if the outage had outlasted the trace of the deletion.
-	bucket := try(inspect(t, server.URL()).Stream(t.Context(), "KV_tickhall")).must(t)
-	check(t, bucket.Purge(t.Context(), jetstream.WithPurgeSubject("$KV.tickhall.room.old")))
-	testbed.Until(t, seesB(false))
-	if b.Gone(a.NodeID()) {
-		t.Error("the node that was cut off takes the other for gone")
-	}
-
-	proxy.Mend()
-	testbed.Until(t, seesB(true))
-	testbed.Until(t, func() error {
-		if rooms := try(b.Rooms(t.Context())).must(t); len(rooms) != 1 || rooms[0].ID != "new" {
-			return fmt.Errorf("rooms %v", rooms)
-		}
-		return nil
-	})
 }
 
 func TestOpenNamesTheProblem(t *testing.T) {

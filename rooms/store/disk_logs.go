@@ -245,6 +245,7 @@ func (d *diskLogs) List(context.Context) ([]storage.LogInfo, error) {
 			infos = append(infos, storage.LogInfo{Room: f.room, Modified: f.modified, Finished: f.finished})
 		}
 		infos[i].Size += f.size
+		infos[i].Stored += f.size
 	}
 	return infos, err
 }

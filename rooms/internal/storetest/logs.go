@@ -178,11 +178,15 @@ func finishAndList(r *rig) {
 }
 
 func prune(r *rig) {
-	var size int64
 	for _, room := range []string{"a", "b"} {
 		log := r.claim(r.Store, room, 1)
-		size = int64(len(r.write(log, room, storage.Segment, storage.Plain)))
+		r.write(log, room, storage.Segment, storage.Plain)
 		r.must(log.Finish(r.Context()))
+	}
+	var size int64
+	_, infos := r.listed()
+	for _, info := range infos {
+		size += info.Stored
 	}
 	live := r.claim(r.Store, "c", 1)
 	needed := r.write(live, "c", storage.Segment, storage.Plain, storage.Checkpoint)
@@ -194,8 +198,8 @@ func prune(r *rig) {
 			return slices.Equal(rooms, want)
 		})
 	}
-	pruned(2*size, "c", "b", "a")
-	pruned(2*size-1, "c", "b")
+	pruned(size, "c", "b", "a")
+	pruned(size-1, "c", "b")
 	pruned(0, "c")
 	r.holds(r.Store, "c", needed)
 	_, err := r.Read(r.Context(), "a")

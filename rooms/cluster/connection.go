@@ -11,7 +11,9 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -34,19 +36,37 @@ var (
 	errUnreachable = errors.New("NATS is unavailable")
 	// errAgain marks an answer that is likely to be different in a moment.
 	errAgain = errors.New("not ready")
+	// errFull marks a write that NATS has no space for, until logs are pruned.
+	errFull = errors.New("NATS is full")
 
 	// validToken is what may stand between two dots of a subject.
 	validToken = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 	userInfo   = regexp.MustCompile(`[^/,]*@`)
 )
 
-// A link is the connection to NATS.
-type link struct {
+// A connection is a service's connection to NATS.
+type connection struct {
 	name string // of the service
 	conn *nats.Conn
 	js   jetstream.JetStream
 	log  *slog.Logger
+
+	// drops counts the times that the connection was lost.
+	drops atomic.Uint64
+	// A node listens on these. In a program that only reads logs they are nil.
+	needsRepair chan struct{} // a stream or the settings may be missing
+	needsSpace  chan string   // this stream is full, or with "" NATS as a whole
 }
+
+// signal leaves a value for a channel's listener, unless one is waiting already.
+func signal[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+func (c *connection) askForRepair() { signal(c.needsRepair, struct{}{}) }
 
 func (c Config) check() error {
 	switch {
@@ -64,13 +84,13 @@ func (c Config) check() error {
 	return nil
 }
 
-func connect(cfg Config) (*link, error) {
+func connect(cfg Config) (*connection, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	l := &link{name: cmp.Or(cfg.Name, "tickhall"), log: cmp.Or(cfg.Logger, slog.Default())}
+	c := &connection{name: cmp.Or(cfg.Name, "tickhall"), log: cmp.Or(cfg.Logger, slog.Default())}
 	options := []nats.Option{
-		nats.Name(l.name),
+		nats.Name(c.name),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
 		// All of these are short, to be on another server before the lease ends.
@@ -83,15 +103,16 @@ func connect(cfg Config) (*link, error) {
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			c.drops.Add(1)
 			if err != nil {
-				l.log.Warn("disconnected from NATS", "error", err)
+				c.log.Warn("disconnected from NATS", "error", err)
 			}
 		}),
-		nats.ReconnectHandler(func(c *nats.Conn) {
-			l.log.Info("reconnected to NATS", "server", c.ConnectedAddr())
+		nats.ReconnectHandler(func(conn *nats.Conn) {
+			c.log.Info("reconnected to NATS", "server", conn.ConnectedAddr())
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			l.log.Warn("NATS reports an error", "error", err)
+			c.log.Warn("NATS reports an error", "error", err)
 		}),
 	}
 	if cfg.Credentials != "" {
@@ -106,7 +127,7 @@ func connect(cfg Config) (*link, error) {
 
 	where := userInfo.ReplaceAllString(cfg.URL, "")
 	var err error
-	if l.conn, err = nats.Connect(cfg.URL, options...); err != nil {
+	if c.conn, err = nats.Connect(cfg.URL, options...); err != nil {
 		// The error for a malformed URL quotes it, password and all.
 		if _, malformed := errors.AsType[*url.Error](err); malformed {
 			return nil, errors.New("the NATS URL is malformed: write nats://HOST:PORT, and percent-encode any password")
@@ -114,25 +135,41 @@ func connect(cfg Config) (*link, error) {
 		return nil, fmt.Errorf("connect to NATS at %s: %w", where, err)
 	}
 	var major, minor int
-	version := l.conn.ConnectedServerVersion()
+	version := c.conn.ConnectedServerVersion()
 	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && major == 2 && minor < 11 {
 		err = fmt.Errorf("NATS at %s is version %s: 2.11 or later is needed", where, version)
-	} else if on, _ := l.conn.ConnectedServerJetStream(); !on && l.conn.ConnectedClusterName() == "" {
+	} else if on, _ := c.conn.ConnectedServerJetStream(); !on && c.conn.ConnectedClusterName() == "" {
 		err = fmt.Errorf("NATS at %s runs without JetStream: start it with --jetstream", where)
 	} else {
-		l.js, err = jetstream.New(l.conn)
+		c.js, err = jetstream.New(c.conn)
 	}
 	if err != nil {
-		l.conn.Close()
+		c.conn.Close()
 		return nil, err
 	}
-	return l, nil
+	return c, nil
 }
 
-// transient reports whether err is what an election or a lost connection causes.
+// JetStream error codes that the client library does not name.
+const (
+	codeAccountFull      jetstream.ErrorCode = 10002
+	codeNoPeers          jetstream.ErrorCode = 10005
+	codeServerFull       jetstream.ErrorCode = 10023
+	codeCannotReserve    jetstream.ErrorCode = 10047
+	codeNotClustered     jetstream.ErrorCode = 10074
+	codeStoreFailed      jetstream.ErrorCode = 10077
+	codeMaxBytesRequired jetstream.ErrorCode = 10113
+)
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, api.ErrorCode)
+}
+
+// transient reports whether err passes by itself, as after an election or a lost connection.
 func transient(err error) bool {
 	for _, kind := range []error{
-		errAgain, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
+		errAgain, errFull, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
 		nats.ErrReconnectBufExceeded, nats.ErrConnectionReconnecting, jetstream.ErrNoStreamResponse,
 	} {
 		if errors.Is(err, kind) {
@@ -205,7 +242,8 @@ type stored struct {
 	Time   time.Time `json:"time"`
 }
 
-// A query selects the last message on a subject, or those on it from Seq on.
+// A query selects the last message on a subject, those on it from Seq on, or
+// with no subject the message at Seq.
 type query struct {
 	Last     string `json:"last_by_subj,omitempty"`
 	Next     string `json:"next_by_subj,omitempty"`
@@ -217,12 +255,12 @@ type query struct {
 // askLeader reads one message from a stream's leader, or gives
 // storage.ErrNotFound. The client library's own reads go to any replica, which
 // may not yet hold a write that was acknowledged.
-func (l *link) askLeader(ctx context.Context, stream string, q query) (stored, error) {
+func (c *connection) askLeader(ctx context.Context, stream string, q query) (stored, error) {
 	request, err := json.Marshal(q)
 	if err != nil {
 		return stored{}, err
 	}
-	reply, err := l.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
+	reply, err := c.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
 	if err != nil {
 		return stored{}, err
 	}
@@ -237,6 +275,9 @@ func (l *link) askLeader(ctx context.Context, stream string, q query) (stored, e
 		return answer.Message, nil
 	case answer.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
 		return stored{}, storage.ErrNotFound
+	case answer.Error.ErrorCode == jetstream.JSErrCodeStreamNotFound && c.needsRepair != nil:
+		c.askForRepair()
+		return stored{}, fmt.Errorf("%w: %w", errAgain, answer.Error)
 	}
 	return stored{}, answer.Error
 }
@@ -247,30 +288,41 @@ var errRefused = errors.New("the subject has another last message")
 
 // publishAfter stores m only if the last message on its subject is number seq,
 // or if there is none and seq is 0.
-func (l *link) publishAfter(ctx context.Context, m *nats.Msg, seq uint64) (uint64, error) {
-	ack, err := l.js.PublishMsg(ctx, m, jetstream.WithExpectLastSequencePerSubject(seq), jetstream.WithRetryAttempts(0))
+func (c *connection) publishAfter(ctx context.Context, m *nats.Msg, seq uint64) (uint64, error) {
+	seq, err := c.publish(ctx, m, jetstream.WithExpectLastSequencePerSubject(seq))
 	if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
 		return 0, errRefused
-	} else if err != nil {
-		return 0, err
 	}
-	return ack.Sequence, nil
+	return seq, err
+}
+
+// publish makes one attempt to store m, and returns its sequence in its stream.
+func (c *connection) publish(ctx context.Context, m *nats.Msg, options ...jetstream.PublishOpt) (uint64, error) {
+	ack, err := c.js.PublishMsg(ctx, m, append(options, jetstream.WithRetryAttempts(0))...)
+	switch {
+	case err == nil:
+		return ack.Sequence, nil
+	case hasCode(err, codeAccountFull, codeServerFull):
+		signal(c.needsSpace, "")
+		return 0, fmt.Errorf("%w: %w", errFull, err)
+	}
+	return 0, err
 }
 
 // partSize is the most data that one message carries.
-func (l *link) partSize() int {
+func (c *connection) partSize() int {
 	const most, headers = 256 << 10, 512
-	return max(headers, min(most, int(l.conn.MaxPayload())-headers))
+	return max(headers, min(most, int(c.conn.MaxPayload())-headers))
 }
 
 // askForMany sends a request, and passes on the replies while more wants them.
-func (l *link) askForMany(ctx context.Context, subject string, request []byte, more func(*nats.Msg) bool) error {
-	inbox, err := l.conn.SubscribeSync(l.conn.NewInbox())
+func (c *connection) askForMany(ctx context.Context, subject string, request []byte, more func(*nats.Msg) bool) error {
+	inbox, err := c.conn.SubscribeSync(c.conn.NewInbox())
 	if err != nil {
 		return err
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
-	if err := l.conn.PublishRequest(subject, inbox.Subject, request); err != nil {
+	if err := c.conn.PublishRequest(subject, inbox.Subject, request); err != nil {
 		return err
 	}
 	for {
