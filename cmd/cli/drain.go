@@ -9,13 +9,18 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 type drainCmd struct {
-	AdminURL   string `default:"http://127.0.0.1:7361" help:"The node's admin listener."`
-	AdminToken string `placeholder:"TOKEN" help:"Its token. With none, the one in the data folder is used."`
-	Data       string `default:"./tickhall-data" help:"The node's data folder."`
+	AdminURL   string   `default:"http://127.0.0.1:7361" help:"The node's admin listener."`
+	AdminToken string   `placeholder:"TOKEN" help:"Its token. With none, the one in the data folder is used."`
+	Data       string   `default:"./tickhall-data" help:"The node's data folder."`
+	Timeout    duration `default:"2m" help:"How long to wait for the rooms to move."`
 }
+
+// drainGrace is how long past the time-out the node has to say what is left.
+const drainGrace = 2 * time.Second
 
 func (c *drainCmd) Run(ctx context.Context, e *env) error {
 	if !strings.Contains(c.AdminURL, "://") {
@@ -35,6 +40,9 @@ func (c *drainCmd) Run(ctx context.Context, e *env) error {
 		}
 	}
 
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.Timeout)+drainGrace)
+	defer cancel()
+	base.RawQuery = url.Values{"timeout": {c.Timeout.String()}}.Encode()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, base.JoinPath("api/drain").String(), nil)
 	if err != nil {
 		return err
@@ -42,7 +50,9 @@ func (c *drainCmd) Run(ctx context.Context, e *env) error {
 	req.Header.Set("Authorization", "Bearer "+token)
 	req.Close = true
 	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the node did not answer within --timeout %v: it may be frozen, or still moving rooms", c.Timeout)
+	} else if err != nil {
 		return fmt.Errorf("no answer from the node: check that it runs, and that --admin-url is its --admin-addr (%w)", err)
 	}
 	defer resp.Body.Close()

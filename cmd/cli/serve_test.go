@@ -293,6 +293,19 @@ func TestDrainSaysWhyItCannot(t *testing.T) {
 	}
 }
 
+func TestDrainGivesUpOnAFrozenNode(t *testing.T) {
+	t.Parallel()
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // the kernel accepts for it, and nobody answers
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer frozen.Close()
+	status, _, errs := invoke(t, arenaApp(), "drain", "--admin-url", frozen.Addr().String(), "--admin-token", "any", "--timeout", "10ms")
+	if status != 1 || !strings.Contains(errs, "did not answer within --timeout 10ms") {
+		t.Errorf("status %d, %s", status, errs)
+	}
+}
+
 func TestDrainInAClusterOnMutualTLS(t *testing.T) {
 	t.Parallel()
 	cert, key, _ := issue(t, t.TempDir())

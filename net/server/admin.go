@@ -23,7 +23,7 @@ import (
 
 const (
 	maxAdminBody = 1 << 20
-	// adminTimeout bounds a request that waits on a room or the store. Draining may take longer.
+	// These bound a request that waits on a room or the store, unless it gives a time-out of its own.
 	adminTimeout = 10 * time.Second
 	drainTimeout = 2 * time.Minute
 )
@@ -73,11 +73,21 @@ type apiFunc func(ctx context.Context, r *http.Request) (any, error)
 
 func (s *Server) api(f apiFunc, timeout time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		timeout := timeout
+		if given := r.URL.Query().Get("timeout"); given != "" {
+			if timeout, _ = time.ParseDuration(given); timeout <= 0 {
+				writeError(w, refusal(wire.CodeBadRequest, `timeout is %q: give a length of time with its unit, like "30s"`, given))
+				return
+			}
+		}
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 		r.Body = http.MaxBytesReader(w, r.Body, maxAdminBody)
 		value, err := f(ctx, r)
 		if r.Method == http.MethodPost {
+			if _, refused := errors.AsType[*rooms.Error](err); !refused && errors.Is(err, context.DeadlineExceeded) {
+				err = refusal(wire.CodeTimeout, "the request was not confirmed within %v, and may or may not have taken effect", timeout)
+			}
 			s.log.Info("admin request", "path", r.URL.Path, "addr", r.RemoteAddr, "ok", err == nil)
 		}
 		if err != nil {
@@ -199,6 +209,9 @@ func (s *Server) listPlayers(ctx context.Context, _ *http.Request) (any, error) 
 
 func (s *Server) drain(ctx context.Context, _ *http.Request) (any, error) {
 	moved, err := s.hub.Drain(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = refusal(wire.CodeTimeout, "time ran out with %d rooms moved and %d still here: the node takes no new rooms, so drain it again or stop it", moved, s.hub.Stats().Rooms)
+	}
 	return map[string]int{"moved": moved}, err
 }
 

@@ -57,7 +57,7 @@ func TestAGuardedServerBoundsIdleConnections(t *testing.T) {
 	own.Start()
 	defer own.Close()
 
-	const admitted = 1024 + 2/2
+	const admitted = 1025 // 1,024, and half of the limit
 	var last net.Conn
 	for range admitted + 1 {
 		last = must(net.Dial("tcp", own.Listener.Addr().String()))

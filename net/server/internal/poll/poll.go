@@ -13,7 +13,7 @@ import (
 // its poller calls these methods, and none of them may block.
 type Source interface {
 	socket.Conn
-	entry() *Entry
+	Place() *Entry
 
 	// Descriptor is a socket that becomes readable when there is news, or -1 if the source must be
 	// asked on every Poll.
@@ -48,7 +48,8 @@ type Entry struct {
 	slot   int32
 }
 
-func (e *Entry) entry() *Entry { return e }
+// Place gives a poller the entry that a source embeds.
+func (e *Entry) Place() *Entry { return e }
 
 // Wake has the next Poll give the source a turn even if nothing arrives.
 func (e *Entry) Wake() {
@@ -109,7 +110,7 @@ func New(clock func() time.Duration, watchEvery time.Duration) *Poller {
 // Add takes a connection, which must be a [Source].
 func (p *Poller) Add(conn socket.Conn, r socket.Receiver) {
 	source := conn.(Source)
-	e := source.entry()
+	e := source.Place()
 	if n := len(p.free); n > 0 {
 		e.slot, p.free = p.free[n-1], p.free[:n-1]
 	} else {
@@ -126,7 +127,7 @@ func (p *Poller) Add(conn socket.Conn, r socket.Receiver) {
 
 // Remove gives conn up, with whatever was read from it and not yet delivered.
 func (p *Poller) Remove(conn socket.Conn) {
-	if e := conn.(Source).entry(); e.poller == p {
+	if e := conn.(Source).Place(); e.poller == p {
 		p.remove(e)
 	}
 }
@@ -201,7 +202,7 @@ func (p *Poller) visit(i int32) {
 	if source == nil {
 		return
 	}
-	p.current, t.Reads, t.Rest, t.More = source.entry(), 0, nil, false
+	p.current, t.Reads, t.Rest, t.More = source.Place(), 0, nil, false
 	for msg, ok := source.Next(t); ok; msg, ok = source.Next(t) {
 		if r.Receive(msg); p.current == nil {
 			return
