@@ -122,13 +122,20 @@ func at(addr string) []string { return []string{"--addr", addr, "--public-url", 
 // serve starts a server. Later arguments override earlier ones.
 func serve(t testing.TB, build tally.Variant, args ...string) *node {
 	t.Helper()
+	program, first := tickhall(t, build)
+	return serveWith(t, program, first, args...)
+}
+
+// serveWith is serve for any program, which gets some arguments first.
+func serveWith(t testing.TB, program string, first []string, args ...string) *node {
+	t.Helper()
 	addr, admin := testbed.FreeAddr(t), testbed.FreeAddr(t)
 	n := &node{admin: "http://" + admin}
-	program, args := tickhall(t, build, append([]string{
+	args = slices.Concat(first, []string{
 		"serve", "--addr", addr, "--public-url", wsURL(addr), "--admin-addr", admin, "--admin-token", adminToken, "--data", t.TempDir(),
 		// A busy machine must not cost a seat, a connection or a save.
 		"--limits-seat-kept", "5m", "--limits-hello", "1m", "--shutdown-timeout", "1m",
-	}, args...)...)
+	}, args)
 	n.Process = testbed.Start(t, "a node", program, args...)
 	testbed.Until(t, func() error {
 		m := servingLine.FindStringSubmatch(n.Output())
@@ -166,7 +173,13 @@ func (s *service) seeds(i int) []string {
 
 func (n *node) get(t testing.TB, path string) []byte {
 	t.Helper()
-	req := try(http.NewRequestWithContext(t.Context(), http.MethodGet, n.admin+path, nil)).must(t)
+	return n.call(t, http.MethodGet, path)
+}
+
+// call makes a request of the admin API, which must succeed.
+func (n *node) call(t testing.TB, method, path string) []byte {
+	t.Helper()
+	req := try(http.NewRequestWithContext(t.Context(), method, n.admin+path, nil)).must(t)
 	req.Header.Set("Authorization", "Bearer "+adminToken)
 	resp := try(http.DefaultClient.Do(req)).must(t)
 	defer resp.Body.Close()
