@@ -34,7 +34,12 @@ func (g *Grid) layout() string {
 	if g == nil {
 		return "none"
 	}
-	return fmt.Sprintf("%d by %d cells of %v from %v", len(g.Rows[0]), len(g.Rows), g.CellSize, g.Origin)
+	// A dump that was edited may have rows of several lengths.
+	widths := make([]int, len(g.Rows))
+	for y, row := range g.Rows {
+		widths[y] = len(row)
+	}
+	return fmt.Sprintf("%d rows of %v cells of %v from %v", len(g.Rows), slices.Compact(widths), g.CellSize, g.Origin)
 }
 
 // diffGrids notes each cell that differs or, if the cells cannot be paired, the layouts.
@@ -44,7 +49,7 @@ func diffGrids(a, b *Grid, note func(field string, x, y any)) {
 		return
 	}
 	for y, row := range a.Rows {
-		for x, tile := range row {
+		for x, tile := range row[:min(len(row), len(b.Rows[y]))] {
 			if other := b.Rows[y][x]; tile != other {
 				note(fmt.Sprintf("cell (%d, %d)", x, y), tile, other)
 			}

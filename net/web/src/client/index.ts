@@ -2,6 +2,7 @@
 export type { Address } from "./address.js";
 export { Client, type ClientOptions, type JoinOptions, type Page } from "./client.js";
 export { TickhallError } from "./errors.js";
+export type { Grid } from "./grid.js";
 export type { Socket, SocketConstructor } from "./host.js";
 export type { Lag, Traffic } from "./link.js";
 export type { Lobby, LobbyFilter } from "./lobby.js";

@@ -1,4 +1,5 @@
 import { malformed } from "./errors.js";
+import { applyGrid, type Grid, readGrid } from "./grid.js";
 import { type Course, Layout, type Node, sameValue, type Value } from "./layout.js";
 import type { Reader } from "./msgpack.js";
 import type { RoomInfo, SchemaType, Vec } from "./types.js";
@@ -18,6 +19,7 @@ export class Mirror {
   /** The highest ID added since the last snapshot. */
   top = 0;
   held = new Map<number, Known>();
+  grid: Grid | undefined;
   entities: readonly Layout[] = [];
   commands: readonly Layout[] = [];
   events: readonly Layout[] = [];
@@ -35,12 +37,14 @@ export class Mirror {
   }
 
   /** Applies a snapshot, whose opcode has been read. If it throws, nothing has changed. */
-  snapshot(reader: Reader): Update {
+  snapshot(reader: Reader, length = 6): Update {
     const [tick, ack, early, lost] = [reader.int(), reader.int(), reader.int(), reader.any() === true];
     const draft = new Draft(this, reader, tick, 0);
     draft.added();
     for (const id of this.held.keys()) if (!draft.written.has(id)) draft.remove(id, tick, false);
     draft.events();
+    if (length > 6) draft.happenings.push({ kind: "grid", tick, ...readGrid(reader, undefined) });
+    else if (this.grid) draft.happenings.push({ kind: "grid", tick, whole: undefined });
     return this.commit(draft, { tick, ack, early, lost, snapshot: true });
   }
 
@@ -52,6 +56,7 @@ export class Mirror {
     if (length > 4) draft.changed();
     if (length > 5) draft.removed();
     if (length > 6) draft.events();
+    if (length > 7) draft.happenings.push({ kind: "grid", tick, ...readGrid(reader, this.grid) });
     return this.commit(draft, { tick, ack, early, lost: false, snapshot: false });
   }
 
@@ -67,6 +72,7 @@ export class Mirror {
       if (old?.layout !== known.layout) happenings.push({ kind: "add", tick, spawned: false, known });
       else if (!same(old, known)) happenings.push({ kind: "change", tick, known });
     }
+    happenings.push({ kind: "grid", tick, whole: this.grid?.copy() });
     return { tick, ack, early: 0, lost: true, snapshot: true, happenings };
   }
 
@@ -81,6 +87,8 @@ export class Mirror {
       if (known) this.held.set(id, known);
       else this.held.delete(id);
     }
+    const last = draft.happenings[draft.happenings.length - 1];
+    if (last?.kind === "grid") this.grid = applyGrid(this.grid, last);
     this.tick = head.tick;
     this.ack = head.ack;
     this.top = draft.top;

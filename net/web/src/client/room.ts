@@ -10,7 +10,7 @@ import { Outbox } from "./outbox.js";
 import { Scene } from "./scene.js";
 import { type Off, Signal } from "./signal.js";
 import type * as T from "./types.js";
-import type { Update } from "./update.js";
+import { type Update, weigh } from "./update.js";
 import { World } from "./world.js";
 
 const PING_MS = 500;
@@ -335,7 +335,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     if (!this.link) return;
     this.unanswered = 0;
     if (op === Op.snapshot) {
-      this.receive(this.mirror.snapshot(reader));
+      this.receive(this.mirror.snapshot(reader, length));
     } else if (this.awaitingSnapshot && op !== Op.refusal) {
       return;
     } else if (op === Op.patch) {
@@ -412,7 +412,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     const { away } = this;
     this.arriving = this.away = false;
     if (this.load) this.begin(update, this.load);
-    else this.backlog.add("update", () => this.advance(update), update.happenings.length);
+    else this.backlog.add("update", () => this.advance(update), weigh(update));
     if (away) this.tellAway(false);
   }
 

@@ -45,6 +45,7 @@ export class Scene<G extends GameTypes = AnyGame> extends World<G> {
     this.tick = this.latest = room.tick;
     for (const { known } of room.entries.values())
       this.enqueue({ kind: "add", tick: room.tick, spawned: false, known });
+    this.grid = room.grid?.copy();
     this.play(Infinity);
     this.off = room.updated.on((update) => this.receive(update));
   }
@@ -157,7 +158,7 @@ export class Scene<G extends GameTypes = AnyGame> extends World<G> {
       if (happening.kind === "remove") {
         this.restless.delete(this.showing.get(happening.id) as Track);
         this.showing.delete(happening.id);
-      } else if (happening.kind !== "event") {
+      } else if ("known" in happening) {
         const track = this.owners.get(happening) ?? (this.showing.get(happening.known.id) as Track);
         if (happening.kind === "change") track.ahead.shift();
         track.known = happening.known;

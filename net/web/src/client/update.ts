@@ -1,3 +1,4 @@
+import { type GridNews, weightOf } from "./grid.js";
 import type { Layout, Value } from "./layout.js";
 import type { Addition, Removal } from "./types.js";
 
@@ -17,6 +18,7 @@ export type Happening =
   | ({ kind: "add"; known: Known } & Addition)
   | { kind: "change"; tick: number; known: Known }
   | ({ kind: "remove"; id: number } & Removal)
+  | ({ kind: "grid"; tick: number } & GridNews)
   | { kind: "event"; tick: number; layout: Layout; values: readonly Value[] };
 
 /** What a snapshot or a patch did to the mirror. A snapshot is told as its difference from what was there. */
@@ -30,4 +32,9 @@ export interface Update {
   readonly early: number;
   /** In the order of their ticks. */
   readonly happenings: readonly Happening[];
+}
+
+/** About how many changes and events an update holds. */
+export function weigh({ happenings }: Update): number {
+  return happenings.reduce((sum, happening) => sum + (happening.kind === "grid" ? weightOf(happening) : 1), 0);
 }

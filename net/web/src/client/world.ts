@@ -1,8 +1,9 @@
+import { applyGrid, type Grid, type GridNews } from "./grid.js";
 import { Opaque } from "./host.js";
 import { type Node, sameValue, type Value } from "./layout.js";
 import type { Names } from "./names.js";
-import { type Off, Signals } from "./signal.js";
-import type { Addition, AnyGame, Entity, EntityName, EntityOf, EventName, GameTypes, Removal } from "./types.js";
+import { type Off, Signal, Signals } from "./signal.js";
+import type { Addition, AnyGame, Entity, EntityName, EntityOf, EventName, GameTypes, Removal, Vec } from "./types.js";
 import type { Happening, Known } from "./update.js";
 
 export interface Entry {
@@ -21,6 +22,8 @@ type Fields = Record<string, unknown>;
 export abstract class World<G extends GameTypes = AnyGame> extends Opaque {
   /** The tick that the entities show. */
   tick = 0;
+  /** The tile grid, if the game has one. */
+  grid: Grid | undefined;
   /** @internal */
   readonly entries = new Map<number, Entry>();
   /** @internal */
@@ -32,6 +35,8 @@ export abstract class World<G extends GameTypes = AnyGame> extends Opaque {
   private readonly unannounced = new Set<Entity>();
   /** Counts the moments that have been applied. */
   private moment = 0;
+  private readonly gridReplaced = new Signal<[Grid]>();
+  private readonly cellChanged = new Signal<[Vec, number, number]>();
   private readonly added = new Signals<[never, Addition]>();
   private readonly changed = new Signals<[never, never]>();
   private readonly removed = new Signals<[never, Removal]>();
@@ -115,6 +120,17 @@ export abstract class World<G extends GameTypes = AnyGame> extends Opaque {
     return this.events.on(type, run);
   }
 
+  /** Calls back with the whole grid: at once if there is one, and whenever a snapshot or a new round replaces it. */
+  onGrid(run: (grid: Grid) => void): Off {
+    if (this.grid) run(this.grid);
+    return this.gridReplaced.on(run);
+  }
+
+  /** Calls back for each cell that a patch changes, which may be because it has come into sight. */
+  onCell(run: (cell: Vec, tile: number, previous: number) => void): Off {
+    return this.cellChanged.on(run);
+  }
+
   /**
    * @internal Applies happenings, lets `pose` place what moves, and only then calls back,
    * so that every callback sees one whole moment.
@@ -124,6 +140,7 @@ export abstract class World<G extends GameTypes = AnyGame> extends Opaque {
     const cameOrWent = new Set<number>();
     const calls = happenings.map((happening) => {
       if (happening.kind === "event") return this.event(happening);
+      if (happening.kind === "grid") return this.changeGrid(happening);
       if (happening.kind === "change") return this.change(happening.known, happening.tick);
       cameOrWent.add(happening.kind === "add" ? happening.known.id : happening.id);
       return happening.kind === "add" ? this.add(happening) : this.remove(happening);
@@ -141,6 +158,16 @@ export abstract class World<G extends GameTypes = AnyGame> extends Opaque {
 
   private expect(type: string): void {
     if (type !== "*" && !this.byType.has(type)) this.names.entity(type);
+  }
+
+  private changeGrid(news: GridNews): () => void {
+    const changes: [Vec, number, number][] = [];
+    const grid = applyGrid(this.grid, news, (...change) => changes.push(change));
+    this.grid = grid;
+    return () => {
+      if (grid && "whole" in news) this.gridReplaced.emit(grid);
+      for (const change of changes) this.cellChanged.emit(...change);
+    };
   }
 
   private event(happening: Happening & { kind: "event" }): () => void {

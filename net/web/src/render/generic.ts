@@ -1,4 +1,4 @@
-import type { Motion, SchemaField, SchemaType, Vec } from "../client/index.js";
+import type { Grid, Motion, SchemaField, SchemaType, Vec } from "../client/index.js";
 import type { Bounds } from "./camera.js";
 import { fill, h, refresh, toJson } from "./dom.js";
 import { Inspector } from "./inspect.js";
@@ -51,11 +51,17 @@ class GenericView implements Renderer {
     const { ctx, camera, scene, room } = this.stage;
     const entities = scene.all("*").map((entity) => ({ entity, pos: this.inspector.position(entity) }));
     for (const { pos } of entities) if (pos) this.include(pos);
+    const cells = scene.grid;
+    if (cells && !entities.some(({ pos }) => pos)) {
+      this.include(cells.origin);
+      this.include(cells.center({ x: cells.width, y: cells.height }));
+    }
     const bounds = this.seen ?? { left: -10, top: -10, right: 10, bottom: 10 };
     camera.fit(bounds, Math.min(camera.width, camera.height) / 6);
 
     ctx.save();
     camera.apply(ctx);
+    if (cells) this.drawCells(cells);
     const step = 10 ** Math.ceil(Math.log10(24 / camera.zoom));
     grid(ctx, camera, camera.visible(), step, "rgb(140 165 255 / 0.1)");
     grid(ctx, camera, camera.visible(), step * 10, "rgb(140 165 255 / 0.22)");
@@ -93,6 +99,24 @@ class GenericView implements Renderer {
     refresh(this.unplaced, listed, () =>
       listed.map(([head, ...lines]) => h("p", null, h("b", null, head), ...lines.map((line) => h("span", null, line)))),
     );
+  }
+
+  /** Gives each tile but 0 a colour of its own. */
+  private drawCells(cells: Grid): void {
+    const { ctx, camera } = this.stage;
+    const { left, top, right, bottom } = camera.visible();
+    const [first, last] = [cells.cellAt({ x: left, y: top }), cells.cellAt({ x: right, y: bottom })];
+    const { origin, cellSize } = cells;
+    const end = Math.min(last.x + 1, cells.width);
+    for (let y = Math.max(first.y, 0); y <= Math.min(last.y, cells.height - 1); y++) {
+      for (let x = Math.max(first.x, 0), run = 1; x < end; x += run) {
+        const tile = cells.at({ x, y });
+        for (run = 1; x + run < end && cells.at({ x: x + run, y }) === tile; ) run++;
+        if (tile === 0) continue;
+        ctx.fillStyle = `hsl(${(tile * 67 + 150) % 360} 30% 30%)`;
+        ctx.fillRect(origin.x + x * cellSize.x, origin.y + y * cellSize.y, run * cellSize.x, cellSize.y);
+      }
+    }
   }
 
   private include({ x, y }: Vec): void {
