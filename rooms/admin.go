@@ -12,74 +12,50 @@ import (
 	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/directory"
+	"github.com/tickhall/tickhall/rooms/internal/matchmake"
+	"github.com/tickhall/tickhall/rooms/internal/record"
 )
 
-// Rooms lists the rooms that run on this node, in order of ID. It waits for none of them.
-func (h *Hub) Rooms() []Info {
-	var infos []Info
-	for _, r := range h.running() {
-		if isClosed(r.ready) && !isClosed(r.off) && r.err == nil {
-			infos = append(infos, r.info())
-		}
-	}
-	slices.SortFunc(infos, func(a, b Info) int { return cmp.Compare(a.ID, b.ID) })
-	return infos
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-func (r *room) info() Info {
-	r.door.mu.Lock()
-	defer r.door.mu.Unlock()
-	info := r.door.info
-	info.Tick, info.Entities = entity.Tick(r.tick.Load()), int(r.entities.Load())
-	return info
-}
+var errUnconfirmed = wire.Errorf(wire.CodeTimeout, "the room stopped before it had confirmed the request, which may or may not have taken effect")
 
 // at calls f with a room of this node, and wakes one that sleeps.
 func (h *Hub) at(ctx context.Context, id string, f func(*room) error) error {
-	_, err := h.reach(ctx, promise{Room: id}, nil, f)
+	_, err := h.reach(ctx, directory.Promise{Room: id}, nil, f)
 	return public(err)
 }
 
-// ask runs f on the room's goroutine, and waits for the one value that it
-// sends, at once or later.
-func (r *room) ask(ctx context.Context, f func(done chan<- error)) error {
-	done := make(chan error, 1)
+// ask runs f on the room's goroutine, and waits until the exit calls done.
+func (r *room) ask(ctx context.Context, f func(done func(error))) error {
+	if r.gauges.stuck.Load() {
+		return matchmake.ErrStuck
+	}
+	answer := make(chan error, 1)
 	if !r.mail.post(func() {
-		if err := r.shut(); err != nil {
-			done <- err
+		if err := cmp.Or(r.refusal(), ctx.Err()); err != nil {
+			answer <- err
 		} else {
-			f(done)
+			f(func(err error) { answer <- err })
 		}
 	}) {
-		r.door.mu.Lock()
-		defer r.door.mu.Unlock()
-		return r.door.shut
+		return errLeaving
 	}
 	select {
-	case err := <-done:
+	case err := <-answer:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-r.off:
-		if len(done) > 0 {
-			return <-done
+	case <-r.done:
+		if len(answer) > 0 {
+			return <-answer
 		}
-		return wire.Errorf(wire.CodeUnavailable, "the room stopped before it had confirmed the request")
+		return errUnconfirmed
 	}
 }
 
 // ask is at and room.ask in one.
-func (h *Hub) ask(ctx context.Context, id string, f func(r *room, done chan<- error)) error {
-	return h.at(ctx, id, func(r *room) error { return r.ask(ctx, func(done chan<- error) { f(r, done) }) })
+func (h *Hub) ask(ctx context.Context, id string, f func(r *room, done func(error))) error {
+	return h.at(ctx, id, func(r *room) error { return r.ask(ctx, func(done func(error)) { f(r, done) }) })
 }
 
 // Inspect returns a room's whole state. Like the other methods that name a
@@ -88,14 +64,16 @@ func (h *Hub) ask(ctx context.Context, id string, f func(r *room, done chan<- er
 func (h *Hub) Inspect(ctx context.Context, id string) (Detail, error) {
 	var d Detail
 	var keyframe thlog.Keyframe
-	if err := h.ask(ctx, id, func(r *room, done chan<- error) {
-		d = Detail{Info: r.info(), Host: r.host, Options: slices.Clone(r.config.Options), Roster: make([]Seat, len(r.seats))}
+	if err := h.ask(ctx, id, func(r *room, done func(error)) {
+		r.relist()
+		door := r.door.Load()
+		d = Detail{Info: r.info(door), Host: r.play.Host(), Options: slices.Clone(door.Config.Options), Roster: []Seat{}}
 		d.Tick, d.Entities = r.match.Tick(), len(r.match.Store().All())
-		for i, s := range r.seats {
-			d.Roster[i] = Seat(s.Seat)
+		for _, s := range r.play.Seats() {
+			d.Roster = append(d.Roster, Seat(s))
 		}
 		keyframe = thlog.NewKeyframe(nil, r.match, thlog.Body{})
-		done <- nil
+		r.play.WhenShown(func() { done(nil) })
 	}); err != nil {
 		return Detail{}, err
 	}
@@ -106,61 +84,118 @@ func (h *Hub) Inspect(ctx context.Context, id string) (Detail, error) {
 	return d, err
 }
 
-// Kick takes a player's seat, and sends them back to the lobby with the reason.
+// Kick takes a player's seat, sends them back to the lobby with the reason, and
+// keeps their account out of the room. It returns once no crash can undo that.
 func (h *Hub) Kick(ctx context.Context, id string, player entity.PlayerID, reason string) error {
-	return h.ask(ctx, id, func(r *room, done chan<- error) { done <- r.kick(player, clip(reason, h.limits.Chat)) })
-}
-
-// CloseRoom ends a room for good, a persistent one too, and sends its clients
-// back to the lobby with the reason. It also clears away a room that is set aside.
-func (h *Hub) CloseRoom(ctx context.Context, id, reason string) error {
-	if roomID.MatchString(id) {
-		if e, err := h.store.Room(ctx, id); err == nil && e.State == storage.SetAside {
-			return h.clearAway(ctx, e)
-		}
-	}
-	var closing *room
-	if err := h.ask(ctx, id, func(r *room, done chan<- error) {
-		closing = r
-		r.end(closed, cmp.Or(clip(reason, h.limits.Chat), "an operator closed the room"))
-		done <- nil
-	}); err != nil {
-		return err
-	}
-	return await(ctx, closing.off)
-}
-
-// clearAway takes a room that cannot run out of the directory.
-func (h *Hub) clearAway(ctx context.Context, e storage.Room) error {
-	if err := h.store.DeleteRoom(ctx, e.ID, e.Revision); err != nil {
-		return err
-	}
-	h.dropKey(ctx, keyOf(e), e.ID)
-	return h.retireLog(ctx, e.ID, e.Epoch)
-}
-
-// retireLog marks a log that has no end record as finished, so that it is kept
-// and pruned like any other. That takes no space on a full disk.
-func (h *Hub) retireLog(ctx context.Context, room string, epoch uint64) error {
-	log, err := h.store.Claim(ctx, room, epoch+1)
-	if errors.Is(err, storage.ErrFinished) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(log.Finish(ctx), log.Close())
+	return h.ask(ctx, id, func(r *room, done func(error)) {
+		refusal := r.play.Kick(player, wire.Clip(reason, h.limits.Chat))
+		r.play.Confirm(func(error) { done(refusal) })
+	})
 }
 
 // Command gives a room's game a server-only command, which is recorded like any
 // input. The value is the command's registered struct, a map or a
-// [json.RawMessage]. Command returns once the command has run and its patch may
-// go to clients; if the game refused it, the error is an [*Error] that says why.
+// [json.RawMessage]. Command returns once the command has run and no crash can
+// undo it; if the game refused it, the error is an [*Error] that says why.
+//
+// If ctx ends first, or the error's code is "timeout", the command may still have run.
 func (h *Hub) Command(ctx context.Context, id, name string, value any) error {
 	return h.at(ctx, id, func(r *room) error {
-		in, err := r.rules.ServerCommand(name, value)
+		door := r.door.Load()
+		if door == nil {
+			return errLeaving
+		}
+		in, err := door.Rules.ServerCommand(name, value)
 		if err != nil {
 			return wire.Errorf(wire.CodeBadCommand, "%v", err)
 		}
-		return r.ask(ctx, func(done chan<- error) { r.order(in, done) })
+		return r.ask(ctx, func(done func(error)) { r.play.ServerCommand(in, done) })
 	})
+}
+
+// CloseRoom ends a room for good, a persistent one too, and sends its clients
+// back to the lobby with the reason. It also clears away a room that is stuck or
+// set aside. It returns once no crash can undo that.
+func (h *Hub) CloseRoom(ctx context.Context, id, reason string) error {
+	reason = cmp.Or(wire.Clip(reason, h.limits.Chat), "an operator closed the room")
+	if r := h.rooms.get(id); r != nil {
+		// A room that turns out to be stuck is then set aside without further delay.
+		r.closing.Add(1)
+		defer r.closing.Add(-1)
+		if r.gauges.stuck.Load() && await(ctx, r.done) != nil {
+			return ctx.Err()
+		}
+	}
+	err := h.clearAway(ctx, id, reason)
+	if errors.Is(err, errNotAside) {
+		err = h.ask(ctx, id, func(r *room, done func(error)) {
+			r.end(closed, reason)
+			r.play.Confirm(done)
+		})
+		if err != nil && h.clearAway(ctx, id, reason) == nil {
+			return nil
+		}
+	}
+	return public(err)
+}
+
+var errNotAside = wire.Errorf(wire.CodeWrongPhase, "the room is not set aside")
+
+// aside reads the entry of a room that is set aside.
+func (h *Hub) aside(ctx context.Context, id string) (storage.Room, error) {
+	if r := h.rooms.get(id); r != nil && r.door.Load() != nil || h.dir.CutOff() {
+		return storage.Room{}, errNotAside
+	}
+	e, err := h.dir.Room(ctx, id)
+	if errors.Is(err, storage.ErrNotFound) || err == nil && e.State != storage.SetAside {
+		err = errNotAside
+	}
+	return e, err
+}
+
+// clearAway ends a room that is set aside. The outputs in its log are still delivered, if the log can be read.
+func (h *Hub) clearAway(ctx context.Context, id, reason string) error {
+	e, err := h.aside(ctx, id)
+	if err != nil {
+		return err
+	}
+	entry, err := h.dir.Seize(ctx, e)
+	if err != nil {
+		return err
+	}
+	rec, err := record.Reopen(ctx, h.recording(entry), id, entry.Epoch())
+	if err != nil && !errors.Is(err, record.ErrUnfit) && !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrFinished) {
+		return err
+	}
+	if rec == nil {
+		return await(ctx, h.conclude(entry, nil, reason).done)
+	}
+	rec.End(reason)
+	if err := rec.AwaitSafe(ctx); err != nil {
+		rec.Discard()
+		return err
+	}
+	h.conclude(entry, rec, reason)
+	return nil
+}
+
+// RetryRoom resumes a room that is set aside, on this node. If that fails, the
+// error says why, and the room is set aside again.
+func (h *Hub) RetryRoom(ctx context.Context, id string) error {
+	e, err := h.aside(ctx, id)
+	if err != nil {
+		return public(err)
+	}
+	e.Strikes = 0
+	r, err := h.rooms.open(id, origin{entry: e})
+	if err == nil {
+		err = await(ctx, r.ready)
+	}
+	if err != nil || r.err == nil {
+		return public(err)
+	}
+	if e, err := h.aside(ctx, id); err == nil {
+		return &Error{Code: wire.CodeRefused, Message: e.Reason}
+	}
+	return public(r.err)
 }

@@ -2,183 +2,138 @@ package rooms
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/tickhall/tickhall/internal/storage"
+	"github.com/tickhall/tickhall/rooms/internal/crashmark"
+	"github.com/tickhall/tickhall/rooms/internal/directory"
 )
 
-// A restart, a drain and a dead node are one case here: the directory has a
-// room that should be running and is not, and some node adopts it.
-
+// These say how often the directory is searched for rooms that run nowhere. On a
+// store of one's own they arise only from a write that failed.
 const (
-	// How often the directory is searched for such rooms. On a store of one's
-	// own they arise only from a write that failed.
 	keepSharedEvery = 100 * time.Millisecond
 	keepOwnEvery    = 2 * time.Second
-	// errandPause is the least time between attempts on one room.
-	errandPause = 500 * time.Millisecond
 )
 
-// An errand is the search for a room's next node.
-type errand struct {
-	busy   bool
-	last   time.Time
-	warned bool
+// watchCrashes charges the last crash, if there was one, to its room, and has
+// the next one written to path.
+func (h *Hub) watchCrashes(ctx context.Context, path string) error {
+	return crashmark.Watch(path, func(report []byte) error {
+		h.log.Warn("the last process crashed", "report", path+".last")
+		mark, ok := crashmark.Culprit(report)
+		if !ok {
+			return nil
+		}
+		guilty, err := h.dir.Strike(ctx, mark.Names, mark.Resumed())
+		if guilty.ID != "" {
+			h.log.Error("a room killed the last process", "room", guilty.ID, "game", guilty.Rules.Game)
+		}
+		if err != nil {
+			return fmt.Errorf("charging the last crash to its room: %w", err)
+		}
+		return nil
+	})
 }
 
-// orphaned reports whether a room should be running and no node is seeing to it.
-func (h *Hub) orphaned(e storage.Room) bool {
-	return (e.State == storage.Running || e.State == storage.Moving) && e.Node != h.node && (e.Node == "" || h.store.Gone(e.Node))
-}
-
-// disowned reports whether a room is an earlier run's that this hub was told to leave alone.
-func (h *Hub) disowned(e storage.Room) bool {
-	return h.cfg.NoResume && e.Node != h.node && h.store.Gone(e.Node)
-}
-
-func (h *Hub) list(e storage.Room) {
-	if !h.disowned(e) {
-		h.catalog.put(e, h.orphaned(e))
-	}
-}
-
-// resumeAll takes up what earlier processes left. Rooms that one of them could
-// not load get another try, since this may be another build.
-func (h *Hub) resumeAll(ctx context.Context, entries []storage.Room) error {
+// resumeAll starts loading what earlier processes left. Rooms that one of them
+// could not load get another try, since this may be another build.
+func (h *Hub) resumeAll(entries []storage.Room) {
 	var loading []*room
 	for _, e := range entries {
+		if build := directory.ReadCard(e).StuckIn; e.State == storage.SetAside && build != nil && *build != h.cfg.Build {
+			e.Strikes = 0
+		}
 		switch {
-		case h.disowned(e):
-			continue
-		case e.State == storage.SetAside && e.Strikes >= maxStrikes:
+		case h.dir.Disowned(e):
+		case e.State == storage.SetAside && e.Strikes >= directory.MaxStrikes:
 			h.log.Warn("a room is set aside", "room", e.ID, "game", e.Rules.Game, "reason", e.Reason)
-			continue
-		case e.State != storage.SetAside && (h.store.Shared() || !h.orphaned(e)):
-			continue // keepRooms shares a cluster's orphans out
-		}
-		r, err := h.adopt(e)
-		if err != nil {
-			return err
-		}
-		loading = append(loading, r)
-	}
-	for _, r := range loading {
-		if err := await(ctx, r.ready); err != nil {
-			return err
+		// keepRooms shares a cluster's orphans out.
+		case e.State == storage.SetAside, !h.dir.Clustered && h.dir.Orphaned(e):
+			if r, err := h.rooms.open(e.ID, origin{entry: e}); err == nil {
+				loading = append(loading, r)
+			}
 		}
 	}
-	if n := h.count.resumed.Load(); n > 0 {
-		h.log.Info("resumed rooms", "rooms", n)
-	}
-	return nil
-}
-
-func (h *Hub) adopt(e storage.Room) (*room, error) {
-	return h.open(e.ID, true, func(ctx context.Context, r *room) error { return r.resume(ctx, e) })
+	h.tasks.Go(func() {
+		resumed := 0
+		for _, r := range loading {
+			if <-r.ready; r.err == nil {
+				resumed++
+			}
+		}
+		if resumed > 0 {
+			h.log.Info("resumed rooms", "rooms", resumed)
+		}
+	})
 }
 
 // rehome has a room that runs nowhere run here, or on a node with less to do.
 func (h *Hub) rehome(ctx context.Context, e storage.Room) (*room, error) {
-	if !h.store.Shared() || e.Node == h.node && e.State != storage.Asleep && h.unready() == nil {
-		return h.adopt(e)
+	if !h.dir.Clustered || e.Node == h.dir.Node && e.State != storage.Asleep && h.unready() == nil {
+		return h.rooms.open(e.ID, origin{entry: e})
 	}
-	node, err := h.place(ctx, e.ID, e.Rules, true)
+	node, err := h.nextNode(ctx, e.ID, e.Rules)
 	if err != nil {
 		return nil, err
 	}
-	if node.ID == h.node {
-		return h.adopt(e)
+	if node.ID == h.dir.Node {
+		return h.rooms.open(e.ID, origin{entry: e})
 	}
-	e.State, e.Node = storage.Moving, node.ID
-	if _, err := h.store.PutRoom(ctx, e); err != nil {
+	if err := h.dir.Offer(ctx, e, node.ID); err != nil {
 		return nil, err
 	}
 	return nil, &elsewhere{url: node.URL}
 }
 
-// watch keeps the catalog, and acts at once on what concerns this node.
-func (h *Hub) watch(changes <-chan storage.RoomChange) {
-	for change := range changes {
-		e := change.Room
-		if change.Deleted {
-			h.catalog.remove(e.ID)
-			continue
+// nextNode picks a node for a room that has a log already.
+func (h *Hub) nextNode(ctx context.Context, room string, rules storage.Rules) (storage.Node, error) {
+	return h.dir.Place(ctx, directory.Placement{Room: room, Rules: rules, Upgrade: true, NotHere: h.unready() != nil})
+}
+
+// entryChanged acts at once on a change to the directory that concerns this node.
+func (h *Hub) entryChanged(e storage.Room) {
+	if r := h.rooms.get(e.ID); r != nil {
+		if e.Node != h.dir.Node || e.State != storage.Running {
+			r.mail.post(func() { r.contested(e.Epoch) })
 		}
-		h.list(e)
-		if r := h.local(e.ID); r != nil {
-			if e.Node != h.node || e.State != storage.Running {
-				r.mail.post(func() { r.contested(e.Epoch) })
-			}
-		} else if e.State == storage.Moving && e.Node == h.node {
-			h.tend(e)
-		}
+	} else if e.State == storage.Moving && e.Node == h.dir.Node {
+		h.adopt(h.ctx, e)
+	}
+}
+
+// contested is called when the directory gives the room to another node.
+func (r *room) contested(epoch uint64) {
+	switch {
+	case r.fate != running: // it may never have loaded, if another node was quicker
+	case epoch > r.entry.Epoch():
+		r.end(lost, "")
+	default:
+		r.entry.Relist() // nobody has taken it yet, so take it back
 	}
 }
 
 func (h *Hub) keepRooms() {
 	interval := keepOwnEvery
-	if h.store.Shared() {
+	if h.dir.Clustered {
 		interval = keepSharedEvery
-		h.tasks.Go(func() { h.every(announceEvery, h.announceOrWarn) })
 	}
-	h.every(interval, func(context.Context) {
-		for _, r := range h.running() {
-			r.checkPulse(interval)
+	h.every(interval, func(ctx context.Context) {
+		for _, c := range h.dir.Due() {
+			h.adopt(ctx, c.Entry)
 		}
-		h.catalog.review(h.orphaned)
-		for _, c := range h.catalog.filter(func(c *card) bool {
-			return c.orphan || c.entry.Node == h.node && (c.entry.State == storage.Running || c.entry.State == storage.Moving)
-		}) {
-			h.tend(c.entry)
-		}
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		maps.DeleteFunc(h.ended, func(_ string, at time.Time) bool { return time.Since(at) > 2*ticketLasts })
-		maps.DeleteFunc(h.tending, func(_ string, e *errand) bool { return !e.busy && time.Since(e.last) > 2*interval+errandPause })
+		h.rooms.sweep()
 	})
 }
 
-// leads reports whether this is the live node with the lowest ID.
-func (h *Hub) leads() bool {
-	nodes, _ := h.store.Nodes(h.ctx) // without the list, no other node is known
-	return !slices.ContainsFunc(nodes, func(n storage.Node) bool { return n.ID < h.node && !h.store.Gone(n.ID) })
-}
-
-// tend finds a node for a room, in the background, unless it runs here.
-func (h *Hub) tend(e storage.Room) {
-	// Nodes that shared out orphans at the same time would not see each other's
-	// choices, and could load one node with most. So the others wait one pause.
-	waits := h.store.Shared() && h.orphaned(e) && !h.leads()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.rooms[e.ID] != nil || h.stopping.Load() || h.disowned(e) {
+// adopt finds a node for a room, in the background, unless this one has it.
+func (h *Hub) adopt(ctx context.Context, e storage.Room) {
+	if h.rooms.has(e.ID) || h.unable() != nil || h.dir.Disowned(e) {
 		return
 	}
-	job := h.tending[e.ID]
-	if job == nil {
-		job = &errand{}
-		if waits {
-			job.last = time.Now()
-		}
-		h.tending[e.ID] = job
-	}
-	if job.busy || time.Since(job.last) < errandPause && e.State != storage.Moving {
-		return
-	}
-	job.busy = true
-	h.tasks.Go(func() {
-		ctx, cancel := h.patient()
-		defer cancel()
+	h.dir.Adopt(ctx, e, func(ctx context.Context) error {
 		_, err := h.rehome(ctx, e)
-		h.mu.Lock()
-		warn := errors.Is(err, errNoNode) && !job.warned
-		job.busy, job.last, job.warned = false, time.Now(), job.warned || warn
-		h.mu.Unlock()
-		if warn {
-			h.log.Warn("a room waits for a node that has its rules", "room", e.ID, "game", e.Rules.Game, "version", e.Rules.Version, "physics", e.Rules.Physics)
-		}
+		return err
 	})
 }

@@ -1,6 +1,7 @@
 package rooms_test
 
 import (
+	"fmt"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -51,7 +52,7 @@ func TestTicksAndMessagesAllocateNothing(t *testing.T) {
 				return &talker{poller: p.(*poller), on: &on}, err
 			}
 		})
-		together(16, func(int) { n.player("p", `{"seats":16}`).ignore() })
+		together(16, func(i int) { n.player(fmt.Sprint("p", i), `{"seats":16}`).ignore() })
 		on.Store(true)
 		time.Sleep(12 * time.Second)
 

@@ -42,7 +42,7 @@ func BenchmarkResume100Rooms(b *testing.B) {
 	n := w.start(games(arena.Game()), limits(rooms.Limits{Hello: patience, Hook: patience}))
 	together(100, func(room int) {
 		together(16, func(seat int) {
-			p := n.guest("p").must(wire.MethodJoinOrCreate, wire.Join{Name: fmt.Sprint(room)})
+			p := n.guest(fmt.Sprint("p", seat)).must(wire.MethodJoinOrCreate, wire.Join{Name: fmt.Sprint(room)})
 			p.ignore()
 			p.fight(16*room+seat, 8500*time.Millisecond)
 		})
@@ -62,8 +62,10 @@ func BenchmarkResume100Rooms(b *testing.B) {
 			NewPoller: func() (socket.Poller, error) { return &poller{open: new(atomic.Int64)}, nil },
 		})
 
-		b.StopTimer()
 		check(b, err)
+		hub.AwaitLoaded()
+
+		b.StopTimer()
 		equal(b, "rooms, and players", fmt.Sprint(hub.Stats().Rooms, hub.Stats().Players), "100 1600")
 		check(b, hub.Shutdown(context.Background()))
 		check(b, disk.Close())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/play"
 )
 
 // A client is one connection. Only its owner touches it, except through post.
@@ -19,20 +20,19 @@ type client struct {
 	from netip.Addr            // what its rooms are counted under, or zero
 	at   atomic.Pointer[owner] // nil between owners
 
-	link   *link // its place in a room, or nil in the lobby
+	stay
 	closed bool
 
-	// paidUntil is when the messages so far would have ended, had they come at
-	// exactly the allowed rate.
-	paidUntil time.Duration
-	// Likewise for its chat, and for the bytes of costly answers.
-	chatPaidUntil, answersPaidUntil time.Duration
-	fetched                         map[string]bool // hashes of the assets that it has had
+	messages bucket
+	heard    time.Duration // when the last message was read
 	// allowance is the size of the last snapshot, and download what may be left
 	// of an asset. Neither counts as backlog.
 	allowance, download int
 	behind              bool
 	behindSince         time.Duration
+
+	chat, answers bucket          // the second counts the bytes of costly answers
+	fetched       map[string]bool // hashes of the assets that it has had
 
 	auth     Authenticator // nil once a hello is under way
 	who      *Identity     // nil until hello is answered; what it points to never changes
@@ -53,13 +53,6 @@ func (c *client) post(f func()) {
 	if o := c.at.Load(); o != nil {
 		o.mail.post(func() { c.drain(o) })
 	}
-}
-
-// posted is how much work waits for the client's owner.
-func (c *client) posted() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.work)
 }
 
 // drain runs what was posted, for as long as o is the owner.
@@ -84,17 +77,23 @@ func (c *client) Receive(msg []byte) {
 	o.tally[messagesIn]++
 	o.tally[bytesIn] += int64(len(msg))
 	if limits := &c.hub.limits; !c.pay(o, limits) {
-		c.eject(wire.CodeRateLimit, "more than %d messages a second, or %d at once", limits.MessageRate, limits.MessageBurst)
+		c.eject(wire.CloseLimit, wire.CodeRateLimit, "more than %d messages a second, or %d at once", limits.MessageRate, limits.MessageBurst)
 	} else if err := c.dispatch(o, msg); err != nil {
-		c.eject(wire.CodeMalformed, "%v", err)
+		c.eject(wire.CloseError, wire.CodeMalformed, "%v", err)
 	}
 }
 
+// silenceAfter is the gap between two messages that may have been the network's fault, or the server's.
+const silenceAfter = 100 * time.Millisecond
+
 // pay charges the client for one message, and reports whether it could afford it.
 func (c *client) pay(o *owner, limits *Limits) bool {
+	if gap := o.now - c.heard; gap > silenceAfter {
+		c.messages.allow(o.now, gap)
+	}
+	c.heard = o.now
 	cost := time.Second / time.Duration(limits.MessageRate)
-	c.paidUntil = max(c.paidUntil, o.now-o.slack) + cost
-	return c.paidUntil-o.now <= cost*time.Duration(limits.MessageBurst)
+	return c.messages.take(o.now, cost, cost*time.Duration(limits.MessageBurst))
 }
 
 // dispatch acts on one message. After an error the client still has its owner.
@@ -105,19 +104,21 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 	}
 	// A client may still be sending its room's messages when it learns that it
 	// has left, so the lobby passes over them.
-	l := c.link
 	switch m.Op {
 	case wire.OpCommand:
 		cmd, err := m.ReadCommand()
-		if err == nil && l != nil {
-			l.room.command(l, cmd)
+		if err == nil && c.seated() {
+			c.room.play.Command(c.member, cmd)
 		}
 		return err
 	case wire.OpCheck, wire.OpResync:
 		err := m.ReadBare()
-		if err == nil && l != nil {
-			l.wantsChecksum = l.wantsChecksum || m.Op == wire.OpCheck
-			l.wantsRepair = l.wantsRepair || m.Op == wire.OpResync
+		switch {
+		case err != nil || !c.seated():
+		case m.Op == wire.OpCheck:
+			c.member.Check()
+		default:
+			c.member.Resync()
 		}
 		return err
 	case wire.OpPing:
@@ -139,9 +140,9 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 
 func (c *client) pong(o *owner, sent int64) {
 	p := wire.Pong{Time: sent}
-	if c.link != nil {
+	if c.room != nil {
 		// The poll comes just before a step, so the last tick is all but over.
-		p.Tick, p.Thousandths = c.link.room.match.Tick(), 999
+		p.Tick, p.Thousandths = c.room.match.Tick(), 999
 	}
 	o.scratch = wire.AppendPong(o.scratch[:0], p)
 	c.send(o.scratch)
@@ -149,11 +150,8 @@ func (c *client) pong(o *owner, sent int64) {
 
 // Closed implements [socket.Receiver].
 func (c *client) Closed(code int) {
-	if code == wire.CloseLeft && c.link != nil && c.link.seat != nil {
-		r, s := c.link.room, c.link.seat
-		r.unlink(c.link)
-		r.vacate(s)
-		r.dismiss(c, wire.CloseLeft, "")
+	if code == wire.CloseLeft && c.room != nil {
+		c.room.disconnect(c, play.Quit, wire.CloseLeft, "")
 		return
 	}
 	c.end(wire.CloseRetry, "")
@@ -192,28 +190,22 @@ func (c *client) keepsUp(now time.Duration) bool {
 }
 
 func (c *client) ejectSlow() {
-	c.eject(wire.CodeTooSlow, "the client has stopped reading, with %d bytes waiting", c.conn.Unsent())
+	c.eject(wire.CloseLimit, wire.CodeTooSlow, "the client has stopped reading, with %d bytes waiting", c.conn.Unsent())
 }
 
 // eject closes a client that broke the protocol or a limit.
-func (c *client) eject(code, format string, args ...any) {
-	reason := code + ": " + fmt.Sprintf(format, args...)
+func (c *client) eject(closeCode int, code, format string, args ...any) {
 	c.hub.count.ejected.Add(1)
-	c.end(wire.CloseError, reason)
+	c.end(closeCode, code+": "+fmt.Sprintf(format, args...))
 }
 
 // end closes the connection from its owner's side. A seat is kept.
 func (c *client) end(code int, reason string) {
-	l := c.link
-	if l == nil {
+	if c.room == nil {
 		c.hub.lobby.dismiss(c, code, reason)
-		return
+	} else {
+		c.room.disconnect(c, play.Dropped, code, reason)
 	}
-	l.room.unlink(l)
-	if l.seat != nil {
-		l.room.drop(l.seat)
-	}
-	l.room.dismiss(c, code, reason)
 }
 
 // close frees a connection that is in no poller.

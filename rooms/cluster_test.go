@@ -188,47 +188,76 @@ func TestWithoutItsStoreARoomPauses(t *testing.T) {
 		time.Sleep(time.Second)
 		n.view.cut.Store(true)
 		n.guest("q").refused(wire.MethodCreate, wire.Join{}, wire.CodeUnavailable)
-		time.Sleep(29500 * time.Millisecond)
-		p.do("add", 1)
-		p.onTime()
-		time.Sleep(time.Second)
-		equal(t, "after 30 s", p.now().closeCode, wire.CloseRetry)
-		paused := n.Rooms()[0].Tick
-		time.Sleep(5 * time.Minute)
-		equal(t, "tick", n.Rooms()[0].Tick, paused)
-		n.guest("p").refused(wire.MethodResume, p.token(), wire.CodeUnavailable)
+		p.send("add", 1)
+		time.Sleep(600 * time.Millisecond)
+		saw, paused := p.now(), n.Rooms()[0]
+		equal(t, "told, acknowledged, counted and listed", fmt.Sprintln(saw.paused.Paused, saw.ack.Seq, n.Stats().Paused, paused.State), "true 0 1 paused\n")
+		equal(t, "a grant", code(n.Command(t.Context(), p.room(), "grant", Grant{1})), wire.CodeUnavailable)
 
+		// An election in NATS costs nobody their connection.
+		time.Sleep(9 * time.Second)
+		p.ping(1)
+		p.send("add", 10)
+		time.Sleep(2 * tick)
+		equal(t, "pongs and ticks", fmt.Sprint(len(p.now().pongs), p.now().tick, n.Rooms()[0].Tick), fmt.Sprint(1, saw.tick, paused.Tick))
 		n.view.cut.Store(false)
-		eventually(t, "play", func() bool { return n.Rooms()[0].Tick > paused })
-		equal(t, "sum", p.comeBack(n.dial()).pawn().Sum, 1)
+		p.acked()
+		equal(t, "paused, and sum", fmt.Sprint(p.now().paused.Paused, p.pawn().Sum), "false 11")
+
+		n.view.cut.Store(true)
+		time.Sleep(30 * time.Second)
+		equal(t, "within 30 s of the pause", p.now().closeCode, 0)
+		time.Sleep(time.Second)
+		equal(t, "after that", p.now().closeCode, wire.CloseRetry)
+		time.Sleep(5 * time.Minute)
+		n.guest("p").refused(wire.MethodResume, p.token(), wire.CodeUnavailable)
+		n.view.cut.Store(false)
+		eventually(t, "play", func() bool { return n.Stats().Paused == 0 })
+		p = p.comeBack(n.dial())
+		equal(t, "the game's view", fmt.Sprint(p.pawn().Sum, " ", p.ledger().comings()), "11 1 joins, 0 drops, 0 reconnects, 0 leaves")
 		equal(t, "gaps", len(w.verify(p.room()).Gaps), 0)
 	})
 }
 
-func TestANodeThatLostARoomDiscardsItsPlay(t *testing.T) {
-	clustered(t, func(t *testing.T, w *world) {
-		var r receipts
-		a := w.start(r.hook())
-		p := a.player("p", "")
-		b := w.start(r.hook())
-		p.do("add", 1)
-		time.Sleep(time.Second)
-		a.view.cut.Store(true)
-		w.setGone(a.view.id, true)
-		p.do("add", 10)
-		p.do("win", 1)
-		eventually(t, "the take-over", func() bool { return len(b.Rooms()) == 1 })
+func TestANodeThatIsCutOffShowsAndConfirmsNothing(t *testing.T) {
+	for _, knows := range []bool{true, false} {
+		clustered(t, func(t *testing.T, w *world) {
+			var r receipts
+			a := w.start(r.hook())
+			p := a.player("p", "")
+			b := w.start(r.hook())
+			p.do("add", 1)
+			a.view.cut.Store(true)
+			w.setGone(a.view.id, true)
+			p.send("add", 10)
+			p.send("win", 1)
+			grant := make(chan error)
+			go func() { grant <- a.Command(t.Context(), p.room(), "grant", Grant{1}) }()
+			eventually(t, "the take-over", func() bool { return len(b.Rooms()) == 1 })
+			time.Sleep(time.Second)
+			equal(t, "what the old node showed", fmt.Sprint(p.pawn().Sum, p.ledger().Granted, p.now().state.Phase), "1 0playing")
 
-		a.view.cut.Store(false)
-		w.setGone(a.view.id, false)
-		p = p.followRedirect()
-		equal(t, "sum", p.pawn().Sum, 1)
-		p.do("win", 2)
-		time.Sleep(time.Minute)
-		equal(t, "results", r.list(), `result{"N":2}`)
-		equal(t, "rooms", fmt.Sprint(len(a.Rooms()), len(b.Rooms()), w.entries()[0].Node), "0 1"+b.view.id)
-		w.verify(p.room())
-	})
+			if a.view.alone.Store(knows); knows {
+				p.closes(wire.CloseRetry, wire.CodeUnavailable)
+				equal(t, "ready", code(a.Ready()), wire.CodeUnavailable)
+				a.guest("p").refused(wire.MethodResume, p.token(), wire.CodeUnavailable)
+				p = p.comeBack(b.dial())
+			}
+			a.view.alone.Store(false)
+			a.view.cut.Store(false)
+			w.setGone(a.view.id, false)
+			equal(t, "the grant", code(<-grant), wire.CodeTimeout)
+			if !knows {
+				p = p.followRedirect()
+			}
+			equal(t, "sum", p.pawn().Sum, 1)
+			p.do("win", 2)
+			time.Sleep(time.Minute)
+			equal(t, "results", r.list(), `result{"N":2}`)
+			equal(t, "rooms", fmt.Sprint(len(a.Rooms()), len(b.Rooms()), w.entries()[0].Node), "0 1"+b.view.id)
+			w.verify(p.room())
+		})
+	}
 }
 
 func TestAMissedLeaseHidesNoRoomForGood(t *testing.T) {
@@ -261,7 +290,7 @@ func TestAWorldWakesOnAnyNode(t *testing.T) {
 		hubs := []*node{w.start(), w.start(), w.start()}
 		eventually(t, "sleep", func() bool { return w.entries()[0].State == storage.Asleep })
 		a.stop()
-		together(6, func(i int) { equal(t, "room", hubs[i%3].player("p", options).room(), room) })
+		together(6, func(i int) { equal(t, "room", hubs[i%3].player(fmt.Sprint("p", i), options).room(), room) })
 	})
 }
 

@@ -5,24 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/matchmake"
 )
 
 const reasonStopping = wire.CodeUnavailable + ": the server is stopping"
 
 var (
-	errStopping  = wire.Errorf(wire.CodeUnavailable, "the server is stopping: try again")
 	errNoRoom    = wire.Errorf(wire.CodeNotFound, "there is no such room")
 	errBetween   = wire.Errorf(wire.CodeUnavailable, "the room is between nodes: try again")
 	errInRoom    = wire.Errorf(wire.CodeInRoom, "this connection is in a room, or on its way into one: leave it first")
 	errNotInRoom = wire.Errorf(wire.CodeNotInRoom, "this connection is not in a room: join one first")
-	errSeatGone  = wire.Errorf(wire.CodeResumeRefused, "the seat is gone: join again")
-	errLocked    = wire.Errorf(wire.CodeLocked, "the room is locked")
-	errStarted   = wire.Errorf(wire.CodeWrongPhase, "the match has started")
 )
 
 // refusal is what a client may be told of err. An error without a code is the
@@ -32,7 +26,7 @@ func (h *Hub) refusal(err error) *wire.Error {
 		return e
 	}
 	if h.stopping.Load() {
-		return errStopping
+		return matchmake.ErrStopping
 	}
 	h.log.Warn("a request failed", "error", err)
 	return wire.Errorf(wire.CodeUnavailable, "the server cannot reach its store or the room just now: try again")
@@ -72,11 +66,14 @@ func callHook[T any](ctx context.Context, h *Hub, name string, hook func() (T, e
 	if o.err == nil {
 		return o.value, nil
 	}
+	if refusal, ok := errors.AsType[*wire.Error](o.err); ok {
+		return o.value, refusal
+	}
 	if e, ok := errors.AsType[*Error](o.err); ok {
 		return o.value, &wire.Error{Code: e.Code, Message: e.Message}
 	}
 	if h.stopping.Load() {
-		return o.value, errStopping
+		return o.value, matchmake.ErrStopping
 	}
 	h.log.Error("a hook failed", "hook", name, "error", o.err)
 	if ctx.Err() != nil {
@@ -90,32 +87,4 @@ func catch(err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 	}
-}
-
-// isControl leaves out joiners and direction marks, which some scripts need.
-func isControl(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
-
-// checkText refuses a name or a chat line that is blank, too long or not plain text.
-func checkText(code, what, text string, limit int) error {
-	if n := utf8.RuneCountInString(text); n > limit {
-		return wire.Errorf(code, "%s has %d characters, and the most allowed is %d", what, n, limit)
-	}
-	if strings.ContainsFunc(text, isControl) {
-		return wire.Errorf(code, "%s has a control character", what)
-	}
-	if strings.TrimSpace(text) == "" {
-		return wire.Errorf(code, "%s is blank", what)
-	}
-	return nil
-}
-
-// clip makes text that the client did not choose, and cannot mend, fit a limit.
-func clip(text string, limit int) string {
-	runes := make([]rune, 0, limit)
-	for _, r := range text {
-		if len(runes) < limit && !isControl(r) {
-			runes = append(runes, r)
-		}
-	}
-	return string(runes)
 }

@@ -42,12 +42,13 @@ type Authenticator func(ctx context.Context, c Credentials) (Identity, error)
 
 // A Join is a player's request to enter a room.
 type Join struct {
-	Player   Identity
-	Game     string
-	Room     string // the room's ID
-	RoomName string
-	Spectate bool            // a spectator or a follower, who takes no seat
-	Params   json.RawMessage // the client's join parameters, or nil
+	Player    Identity
+	Game      string
+	Room      string // the room's ID
+	RoomName  string
+	Spectate  bool            // a spectator or a follower, who takes no seat
+	Returning bool            // the account has a seat in the room, and gets it back; the hook's data is not used
+	Params    json.RawMessage // the client's join parameters, or nil
 }
 
 // An Output is a value that a game emitted for the outside world.

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,11 +17,15 @@ import (
 	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/directory"
+	"github.com/tickhall/tickhall/rooms/internal/games"
+	"github.com/tickhall/tickhall/rooms/internal/matchmake"
+	"github.com/tickhall/tickhall/rooms/internal/record"
 	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim"
 )
 
-// Config is what a [Hub] is made from. Games, Store and NewPoller are required.
+// Config is what package net/server makes a [Hub] from. Games, Store and NewPoller are required.
 type Config struct {
 	// Games may hold several rules versions of one game. New rooms use the
 	// highest, unless a client asks for another.
@@ -53,6 +55,13 @@ type Config struct {
 	// MessageSize is the transport's limit on a client's message, in bytes. Clients are told of it.
 	MessageSize int
 
+	// Reachable, if set, reports whether clients can connect yet. Until they can,
+	// nobody who dropped in an earlier run loses their seat.
+	Reachable func() bool
+	// ReviveBot, if set, is asked about once a second to connect a built-in bot whose
+	// seat is empty, as after a restart. It must not block.
+	ReviveBot func(room Info, bot Seat)
+
 	Limits Limits
 	Hooks  Hooks
 	Logger *slog.Logger // nil for slog.Default; rooms log from their ticks, so it should not block
@@ -67,10 +76,9 @@ type Hub struct {
 	cfg    Config
 	limits Limits
 	log    *slog.Logger
-	store  store.Store
-	node   string
-	signer signer
-	games  library
+	logs   storage.Logs
+	policy record.Policy
+	games  *games.Library
 	epoch  time.Time // of the grid on which all ticks fall
 
 	ctx    context.Context // ends once the rooms have stopped
@@ -78,38 +86,33 @@ type Hub struct {
 	tasks  sync.WaitGroup
 
 	lobby    *lobby
-	catalog  *catalog
-	presence presence
-	matching keyLocks
-	quota    quota
+	rooms    *registry
+	dir      *directory.Directory
+	presence *directory.Presence
+	matcher  *matchmake.Matcher
 	count    counters
 	lanes    atomic.Int64 // deals rooms out over the ticks of a patch interval
 
 	draining atomic.Bool
-	stopping atomic.Bool // set with mu held
+	stopping atomic.Bool
 	stopOnce sync.Once
+	stopped  chan struct{}
 	// impatient ends a little after stopping begins, and with it the wait for
 	// the hook of outputs.
 	impatient context.Context
 	hurry     context.CancelFunc
-
-	announcing sync.Mutex
-	announced  storage.Node
-	stopped    chan struct{}
-
-	mu      sync.Mutex
-	rooms   map[string]*room     // from the start of loading to the end of saving
-	ended   map[string]time.Time // lately, so that a late ticket does not make them again
-	tending map[string]*errand   // rooms that this node is finding a home for
 }
 
-// outputsWait is how long a stopping hub waits for the outputs of rooms that
-// have ended. What is left goes out after the next start.
-const outputsWait = 3 * time.Second
+const (
+	// outputsWait is how long a stopping hub waits for the outputs of rooms that
+	// have ended. What is left goes out after the next start.
+	outputsWait = 3 * time.Second
+	// announceEvery is how often other nodes are told of a change in load.
+	announceEvery = 2 * time.Second
+)
 
-// New starts a hub. On a store that is not shared it returns once the rooms
-// that an earlier process left unfinished are running again. ctx bounds only
-// the start.
+// New starts a hub. It returns at once, and loads the rooms that an earlier
+// process left unfinished side by side. ctx bounds only the start.
 func New(ctx context.Context, cfg Config) (*Hub, error) {
 	if cfg.Store == nil || cfg.NewPoller == nil {
 		return nil, errors.New("rooms: Config needs a Store and a NewPoller")
@@ -118,23 +121,27 @@ func New(ctx context.Context, cfg Config) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	games, err := newLibrary(cfg)
+	library, err := games.NewLibrary(cfg.Games, cfg.Options, cfg.Presets)
 	if err != nil {
 		return nil, err
 	}
 	h := &Hub{
-		cfg: cfg, limits: limits, log: cmp.Or(cfg.Logger, slog.Default()), games: games,
-		store: cfg.Store, node: cfg.Store.NodeID(), signer: cfg.Store.SigningKey(), epoch: time.Now(),
-		catalog: newCatalog(), matching: keyLocks{locks: map[string]*keyLock{}}, stopped: make(chan struct{}),
-		rooms: map[string]*room{}, ended: map[string]time.Time{}, tending: map[string]*errand{},
+		cfg: cfg, limits: limits, log: cmp.Or(cfg.Logger, slog.Default()), games: library,
+		logs: cfg.Store, policy: record.PolicyFor(cfg.Store), epoch: time.Now(), stopped: make(chan struct{}),
 	}
-	h.quota = quota{limit: limits.RoomsPerAddress, exists: h.catalog.has, made: map[netip.Addr][]madeRoom{}}
+	h.dir = directory.New(directory.Config{
+		Store: cfg.Store, Clustered: cfg.Store.Shared(), URL: cfg.URL, Games: library.All(), NoResume: cfg.NoResume,
+		Go: h.tasks.Go, Patient: h.patient, Logger: h.log,
+	})
+	h.rooms, h.presence = newRegistry(h), h.dir.NewPresence(h.onlineHere)
+	h.matcher = matchmake.New(h.rooms, h.dir, limits.Rooms, limits.RoomsPerAddress)
 	if h.lobby, err = newLobby(h); err != nil {
 		return nil, err
 	}
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	h.impatient, h.hurry = context.WithCancel(h.ctx)
 	go h.lobby.run()
+	go h.watchSteps()
 	if err := h.start(ctx); err != nil {
 		return nil, errors.Join(err, h.Shutdown(ctx))
 	}
@@ -150,25 +157,18 @@ func (h *Hub) start(ctx context.Context) error {
 	if err := h.announce(ctx); err != nil {
 		return fmt.Errorf("announcing this node: %w", err)
 	}
-	entries, err := h.store.Rooms(ctx)
+	entries, err := h.dir.Watch(ctx, h.ctx, h.entryChanged)
 	if err != nil {
-		return fmt.Errorf("reading the room directory: %w", err)
-	}
-	for _, e := range entries {
-		h.list(e)
-	}
-	changes, err := h.store.WatchRooms(h.ctx)
-	if err != nil {
-		return fmt.Errorf("watching the room directory: %w", err)
-	}
-	h.tasks.Go(func() { h.watch(changes) })
-	if err := h.resumeAll(ctx, entries); err != nil {
 		return err
 	}
+	h.resumeAll(entries)
 	h.tasks.Go(h.keepRooms)
 	h.tasks.Go(h.keepLists)
 	h.tasks.Go(h.keepLogs)
-	h.tasks.Go(func() { h.every(countsAtLeast, func(context.Context) { h.quota.sweep() }) })
+	h.tasks.Go(func() { h.every(time.Minute, func(context.Context) { h.matcher.Sweep() }) })
+	if h.dir.Clustered {
+		h.tasks.Go(func() { h.every(announceEvery, h.announceOrWarn) })
+	}
 	return nil
 }
 
@@ -184,21 +184,36 @@ func (h *Hub) Accept(conn socket.Conn, from netip.Addr, auth Authenticator) {
 }
 
 // Ready is nil while the hub takes new players and rooms.
-func (h *Hub) Ready() error {
-	if err := h.unready(); err != nil {
-		return public(err)
+func (h *Hub) Ready() error { return public(h.unready()) }
+
+func (h *Hub) unready() error {
+	if err := h.unable(); err != nil || !h.draining.Load() {
+		return err
+	}
+	return wire.Errorf(wire.CodeUnavailable, "this node is draining")
+}
+
+// unable is why the hub cannot even send a client on to its room, or nil.
+func (h *Hub) unable() error {
+	switch {
+	case h.stopping.Load():
+		return matchmake.ErrStopping
+	case h.dir.CutOff():
+		return matchmake.ErrCutOff
 	}
 	return nil
 }
 
-func (h *Hub) unready() *wire.Error {
-	switch {
-	case h.stopping.Load():
-		return errStopping
-	case h.draining.Load():
-		return wire.Errorf(wire.CodeUnavailable, "this node is draining")
+func (h *Hub) announce(ctx context.Context) error {
+	return h.dir.Announce(ctx, func() directory.Load {
+		return directory.Load{Rooms: int(h.count.rooms.Load()), Clients: int(h.count.clients.Load()), Draining: h.stopping.Load() || h.draining.Load()}
+	})
+}
+
+func (h *Hub) announceOrWarn(ctx context.Context) {
+	if err := h.announce(ctx); err != nil {
+		h.log.Warn("cannot tell other nodes of this one", "error", err)
 	}
-	return nil
 }
 
 // Shutdown stops every room at its next keyframe, which is at most a second
@@ -208,46 +223,32 @@ func (h *Hub) unready() *wire.Error {
 // are still saving, which then resume as after a crash.
 func (h *Hub) Shutdown(ctx context.Context) error {
 	h.stopOnce.Do(func() { go h.stop(ctx) })
-	select {
-	case <-h.stopped:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("stopped waiting for hooks and for %d rooms to save: %w", len(h.running()), ctx.Err())
+	if err := await(ctx, h.stopped); err != nil {
+		return fmt.Errorf("stopped waiting for hooks and for %d rooms to save: %w", len(h.rooms.all()), err)
 	}
+	return nil
 }
 
 func (h *Hub) stop(ctx context.Context) {
 	defer close(h.stopped)
-	h.mu.Lock()
 	h.stopping.Store(true)
-	h.mu.Unlock()
 	defer time.AfterFunc(outputsWait, h.hurry).Stop()
 	var announced sync.WaitGroup
 	announced.Go(func() { h.announceOrWarn(ctx) })
-	rooms := h.running()
+	rooms := h.rooms.all()
 	for _, r := range rooms {
-		r.mail.post(func() { r.stopping = true })
+		r.stopping.Store(true)
 	}
 	for _, r := range rooms {
 		_ = await(ctx, r.done) // Shutdown reports an expired ctx
+	}
+	for _, e := range h.rooms.allEnding() {
+		_ = await(ctx, e.done)
 	}
 	announced.Wait()
 	h.cancel()
 	<-h.lobby.done
 	h.tasks.Wait()
-}
-
-// running lists this node's rooms, in no order.
-func (h *Hub) running() []*room {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Collect(maps.Values(h.rooms))
-}
-
-func (h *Hub) local(id string) *room {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.rooms[id]
 }
 
 // patient bounds one call to a hook or the store.
@@ -269,10 +270,10 @@ func (h *Hub) every(interval time.Duration, f func(context.Context)) {
 func (h *Hub) keepLogs() {
 	prune := func(ctx context.Context) {
 		// Looking at every log is work, and in a cluster one node's is enough.
-		if nodes, _ := h.store.Nodes(ctx); slices.ContainsFunc(nodes, func(n storage.Node) bool { return n.ID < h.node }) {
+		if !h.dir.Leads(ctx) {
 			return
 		}
-		if err := h.store.Prune(h.ctx, h.limits.Logs); err != nil && h.ctx.Err() == nil {
+		if err := h.logs.Prune(h.ctx, h.limits.Logs); err != nil && h.ctx.Err() == nil {
 			h.log.Warn("cannot delete old logs", "error", err)
 		}
 	}
@@ -286,5 +287,14 @@ func await[T any](ctx context.Context, c <-chan T) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

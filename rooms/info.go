@@ -7,7 +7,21 @@ import (
 	"github.com/tickhall/tickhall/entity"
 )
 
-// Info is a summary of a room that runs on this node.
+// A State says whether a room runs, and if not, why.
+type State string
+
+// The states of a room.
+const (
+	StateRunning  State = "running"
+	StateLoading  State = "loading"   // its log is being replayed, or it is on its way to a node
+	StatePaused   State = "paused"    // its store takes nothing
+	StateStuck    State = "stuck"     // its game has not returned from a step
+	StateAsleep   State = "asleep"    // it is persistent and empty
+	StateSetAside State = "set aside" // it is not resumed until an operator or another build tries it
+	StateEnded    State = "ended"     // its last outputs wait for their hook
+)
+
+// Info is a summary of a room. Tick, Entities and Outputs are known only on the room's own node.
 type Info struct {
 	ID         string      `json:"id"`
 	Game       string      `json:"game"`
@@ -24,6 +38,10 @@ type Info struct {
 	Locked     bool        `json:"locked"`
 	Degraded   bool        `json:"degraded"` // patches are not waiting for the log
 	Created    time.Time   `json:"created"`
+	State      State       `json:"state"`
+	Reason     string      `json:"reason,omitempty"` // why it is set aside
+	Node       string      `json:"node,omitempty"`   // the ID of the node that has it
+	Outputs    int         `json:"outputs"`          // that wait for their hook
 }
 
 // Detail is everything about a room at one tick, hidden state included.
@@ -51,6 +69,12 @@ type Seat struct {
 type Stats struct {
 	Rooms      int64 // running on this node
 	Degraded   int64 // rooms whose patches are not waiting for the log
+	Paused     int64 // rooms that wait for their store
+	Stuck      int64 // steps that have not returned, of rooms that are set aside by now too
+	Ended      int64 // rooms whose last outputs wait for their hook
+	Outputs    int64 // that wait for their hook
+	Asleep     int64 // rooms, in the whole cluster
+	Aside      int64 // rooms that are set aside just now, in the whole cluster
 	Clients    int64 // connections, in the lobby or in a room
 	Players    int64 // seats taken, by dropped players too
 	Spectators int64
@@ -72,8 +96,11 @@ type Stats struct {
 	Ejected      int64 // connections closed for breaking the protocol or a limit
 	Panics       int64 // rooms ended by their game
 	Resumed      int64 // rooms loaded from a log
-	SetAside     int64 // rooms that could not be resumed
+	SetAside     int64 // times that this node set a room aside
 	LogGaps      int64 // stretches of play that were not recorded
+
+	StringsChanged int64 // strings that a game wrote, and that were cut or were not UTF-8
+	SpawnsRefused  int64 // by the limit on entities
 
 	// TickTime is how long ticks took, reading and sending included. One tick
 	// in seven is timed.

@@ -32,25 +32,35 @@ func (p *peer) ping(times int) {
 	}
 }
 
+// chatter keeps a connection from falling silent for a while, at a tenth of the allowed rate.
+func (p *peer) chatter(d time.Duration) {
+	for range d / (5 * tick) {
+		p.line.write(wire.AppendBare(nil, wire.OpCheck))
+		time.Sleep(5 * tick)
+	}
+}
+
 func TestLimitOnMessages(t *testing.T) {
 	limited(t, func(t *testing.T, n *node) {
-		for _, p := range []*peer{n.guest("in the lobby"), n.player("in a room", "")} {
-			time.Sleep(time.Second)
+		for _, connect := range []func() *peer{func() *peer { return n.guest("in the lobby") }, func() *peer { return n.player("in a room", "") }} {
+			p := connect()
+			p.chatter(6 * time.Second)
 			p.ping(240)
-			time.Sleep(2 * time.Second)
+			time.Sleep(tick)
+			p.chatter(6 * time.Second)
 			equal(t, "a full burst", len(p.now().pongs), 240)
 			p.ping(241)
-			p.closes(wire.CloseError, wire.CodeRateLimit)
+			p.closes(wire.CloseLimit, wire.CodeRateLimit)
 			equal(t, "one too many", len(p.now().pongs), 480)
 		}
 		under, over := n.player("under", ""), n.player("over", "")
-		for range 130 {
+		for range 400 {
 			under.ping(120)
 			over.ping(121)
 			time.Sleep(time.Second)
 		}
 		equal(t, "120 a second", under.now().closeCode, 0)
-		over.closes(wire.CloseError, "120 messages a second")
+		over.closes(wire.CloseLimit, "120 messages a second")
 	})
 }
 
@@ -64,8 +74,38 @@ func TestMessagesThatPiledUpInAStallAreForgiven(t *testing.T) {
 		}
 		time.Sleep(3 * time.Second)
 		equal(t, "pongs", len(p.now().pongs), 720)
+		p.chatter(6 * time.Second)
 		p.ping(241)
-		p.closes(wire.CloseError, wire.CodeRateLimit)
+		p.closes(wire.CloseLimit, wire.CodeRateLimit)
+	})
+}
+
+func TestMessagesThatPiledUpInASilenceAreForgiven(t *testing.T) {
+	limited(t, func(t *testing.T, n *node) {
+		p := n.player("p", `{"seats":2}`)
+		p.chatter(time.Second)
+		time.Sleep(8 * time.Second)
+		for range 8 {
+			p.ping(120)
+			time.Sleep(100 * time.Millisecond)
+		}
+		equal(t, "pongs after a stall of 8 s", len(p.now().pongs), 960)
+
+		// A silent drop leaves commands to be sent again, on a connection that has had no silence.
+		p.do("add", 1)
+		time.Sleep(10 * time.Second)
+		p = p.comeBack(n.dial())
+		for range 1200 {
+			p.send("add", 1)
+		}
+		p.acked()
+		equal(t, "sum", p.pawn().Sum, 1201)
+
+		time.Sleep(time.Hour)
+		p.ping(240 + 30*120 + 1)
+		p.closes(wire.CloseLimit, wire.CodeRateLimit)
+		equal(t, "pongs after any silence", len(p.now().pongs), 240+30*120)
+		equal(t, "the seat after a close for a limit", p.comeBack(n.dial()).pawn().Sum, 1201)
 	})
 }
 
@@ -184,7 +224,7 @@ func TestLimitOnUnsentBytes(t *testing.T) {
 		equal(t, "under 30 s", stuck.now().closeCode, 0)
 		slow.pipe.setDeaf(false)
 		time.Sleep(300 * time.Millisecond)
-		equal(t, "over 30 s", stuck.now().closeCode, wire.CloseError)
+		equal(t, "over 30 s", stuck.now().closeCode, wire.CloseLimit)
 		contains(t, stuck.now().reason, wire.CodeTooSlow)
 
 		slow.inSync()
@@ -202,7 +242,7 @@ func TestAnswersThatAreNotReadAreBounded(t *testing.T) {
 			p.begin(wire.MethodRooms, nil)
 			within(t, "unsent", p.pipe.Unsent(), 0, 5*4096)
 		}
-		p.closes(wire.CloseError, wire.CodeTooSlow)
+		p.closes(wire.CloseLimit, wire.CodeTooSlow)
 	}, limits(rooms.Limits{Unsent: 4096}))
 }
 
@@ -242,6 +282,8 @@ func TestLimitsOnRoomsEntitiesAndSpectators(t *testing.T) {
 		p.do("litter", 1)
 		equal(t, "at 101", p.now().refusals[0].Code, "entity_limit")
 		equal(t, "pebbles", len(all[Pebble](p)), 98)
+		p.do("litter", 2)
+		equal(t, "spawns counted, and lines logged", fmt.Sprint(n.Stats().SpawnsRefused, strings.Count(n.logs.String(), "Pebble")), "3 1")
 	}, limits(rooms.Limits{Rooms: 3, Entities: 100, Spectators: 2}))
 }
 

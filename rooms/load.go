@@ -5,48 +5,26 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
-	"github.com/tickhall/tickhall/internal/patch"
 	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/directory"
+	"github.com/tickhall/tickhall/rooms/internal/games"
+	"github.com/tickhall/tickhall/rooms/internal/matchmake"
+	"github.com/tickhall/tickhall/rooms/internal/play"
 	"github.com/tickhall/tickhall/rooms/internal/record"
 )
 
-// saved is what a keyframe holds of a room beside its match. Between keyframes
-// the log has a note for each change.
-type saved struct {
-	charter
-	savedDoor
-	Seats []savedSeat     `json:"seats"`
-	Chat  []wire.ChatLine `json:"chat,omitempty"`
+// An origin is what a room starts from on this node: a plan if it is new, and otherwise its directory entry.
+type origin struct {
+	plan  *games.Plan
+	entry storage.Room
 }
-
-type savedDoor struct {
-	Host   entity.PlayerID `json:"host"`
-	Locked bool            `json:"locked,omitempty"`
-}
-
-type savedSeat struct {
-	Player entity.PlayerID `json:"player"`
-	Nonce  uint32          `json:"join"`
-	Ready  bool            `json:"ready,omitempty"`
-	Bot    bool            `json:"bot,omitempty"`
-	Seq    uint64          `json:"seq,omitempty"` // the last command applied
-}
-
-// The names of notes, with what each holds.
-const (
-	noteDoor  = "room"  // savedDoor
-	noteSeat  = "seat"  // savedSeat
-	noteChat  = "chat"  // wire.ChatLine
-	notePhase = "phase" // the phase's name, for those who read the log
-)
 
 const (
 	// loadWait bounds reading a room's log.
@@ -56,24 +34,13 @@ const (
 	moveGrace = 2 * entity.Second
 )
 
-func (r *room) note(name string, value any) { r.rec.Note(name, encodeJSON(value)) }
-
-func (r *room) noteDoor() { r.note(noteDoor, savedDoor{Host: r.host, Locked: r.locked}) }
-
-func (s *seat) saved() savedSeat {
-	return savedSeat{Player: s.Player, Nonce: s.nonce, Ready: s.Ready, Bot: s.Bot, Seq: s.ack.Seq}
-}
-
-func (r *room) save() []byte {
-	s := saved{charter: r.charter, savedDoor: savedDoor{Host: r.host, Locked: r.locked}, Chat: r.chat, Seats: make([]savedSeat, len(r.seats))}
-	for i, seat := range r.seats {
-		s.Seats[i] = seat.saved()
+func (h *Hub) recording(entry *directory.Entry) record.Config {
+	cfg := record.Config{Store: h.logs, Policy: h.policy, Logger: h.log, Build: h.cfg.Build, Waiting: &h.count.outputs}
+	cfg.Reclaim = func(ctx context.Context) (uint64, error) {
+		ctx, cancel := context.WithTimeout(ctx, h.limits.Hook)
+		defer cancel()
+		return entry.Reclaim(ctx)
 	}
-	return encodeJSON(s)
-}
-
-func (h *Hub) recording() record.Config {
-	cfg := record.Config{Store: h.store, Logger: h.log, Build: h.cfg.Build}
 	if hook := h.cfg.Hooks.Output; hook != nil {
 		cfg.Deliver = func(ctx context.Context, o record.Output) error {
 			ctx, cancel := context.WithTimeout(ctx, h.limits.Hook)
@@ -90,159 +57,131 @@ func random() uint64 {
 	return binary.LittleEndian.Uint64(b[:])
 }
 
-func (r *room) setMatch(rules engine.Rules, m engine.Match) {
-	r.rules, r.match, r.config, r.phase = rules, m, m.Config(), m.Phase()
-	r.enc, r.nextPlayer = patch.NewEncoder(m), m.NextPlayer()
-	r.tick.Store(int64(m.Tick()))
+func (r *room) playConfig(rules engine.Rules, m engine.Match) play.Config {
+	h, id := r.hub, r.id
+	cfg := play.Config{
+		ID: id, Match: m, Schema: h.games.Schemas[rules],
+		Token: func(player entity.PlayerID, nonce uint32) string {
+			return h.signer().seal(forResume, resumeToken{Room: id, Player: player, Nonce: nonce})
+		},
+		CommandAhead: entity.Tick(h.limits.CommandAhead), SeatKept: entity.Tick(slotAt(h.limits.SeatKept)),
+		Chat: h.limits.Chat, Roster: h.limits.Roster, Requests: h.limits.Requests,
+	}
+	if h.dir.Clustered {
+		cfg.Grace = moveGrace
+	}
+	return cfg
 }
 
-// claim writes the room's first entry on this node. It fails with
-// storage.ErrConflict if the directory has moved on.
-func (r *room) claim(ctx context.Context, e storage.Room) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.hub.limits.Hook)
+func (r *room) claim(e storage.Room) (err error) {
+	ctx, cancel := r.hub.patient()
 	defer cancel()
-	e.State, e.Node, e.Epoch, e.Reason = storage.Running, r.hub.node, e.Epoch+1, ""
-	e.Revision, err = r.hub.store.PutRoom(ctx, e)
-	r.epoch, r.entered, r.directory.entry = e.Epoch, e, e
+	r.entry, err = r.hub.dir.Claim(ctx, e)
 	return err
+}
+
+// newDoor makes the door of a room whose core is ready.
+func (r *room) newDoor(rules engine.Rules, m engine.Match, awaited bool) *matchmake.Door {
+	spec, config := r.play.Spec(), m.Config()
+	plan := games.Plan{Spec: spec, Rules: rules, Config: config, Kind: games.KindOf(spec, rules.Info(), config)}
+	r.match, r.patchEvery = m, entity.Tick(config.PatchEvery)
+	return matchmake.NewDoor(r.id, plan, r.play.Status(), r.hub.limits.Spectators, awaited)
 }
 
 // create starts a new room. Its entry comes first, so that no log is ever
 // written that a restart would not find.
-func (r *room) create(ctx context.Context, p *plan) error {
+func (r *room) create(p *games.Plan) (*matchmake.Door, error) {
 	h := r.hub
-	setup := engine.Setup{Seed: random(), Config: p.config, MaxEntities: h.limits.Entities, FirstTick: h.cfg.firstTick, FirstID: h.cfg.firstID}
-	m, err := p.rules.New(setup)
+	setup := engine.Setup{Seed: random(), Config: p.Config, MaxEntities: h.limits.Entities, FirstTick: h.cfg.firstTick, FirstID: h.cfg.firstID}
+	r.guard.enter()
+	m, err := p.Rules.New(setup)
+	r.leaveGame()
 	if err != nil {
-		r.log.Error("cannot create a room", "game", p.rules.Info().Name, "error", err)
-		return wire.Errorf(wire.CodeInternal, "the game failed to start")
+		r.log.Error("cannot create a room", "game", p.Rules.Info().Name, "error", err)
+		return nil, wire.Errorf(wire.CodeInternal, "the game failed to start")
 	}
-	r.setMatch(p.rules, m)
-	r.charter, r.unused = p.charter, true
-	r.charter.Created = time.Now().UnixMilli()
-	r.door.mu.Lock()
-	r.describe()
-	r.door.mu.Unlock()
-	if err := r.claim(ctx, storage.Room{ID: r.id, Name: p.Name, Rules: offer(m.Info()), Listing: r.listing()}); err != nil {
-		return err
+	spec := p.Spec
+	spec.Created = time.Now().UnixMilli()
+	r.play, r.unused = play.New(r.playConfig(p.Rules, m), spec), true
+	door := r.newDoor(p.Rules, m, true)
+	if err := r.claim(directory.NewRoom(directory.RulesOf(m.Info()), door.Listing())); err != nil {
+		return nil, err
 	}
-	r.rec = record.Create(h.recording(), r.id, r.epoch, m, setup, r.save)
+	r.rec = record.Create(h.recording(r.entry), r.id, r.entry.Epoch(), m, setup, r.play.Save)
 	r.log.Debug("created a room", "game", m.Info().Name)
-	return nil
-}
-
-// resume takes a room over and goes on from its log.
-func (r *room) resume(ctx context.Context, e storage.Room) error {
-	h := r.hub
-	if err := r.claim(ctx, e); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, loadWait)
-	defer cancel()
-	if e.Strikes >= maxStrikes {
-		return r.setAside(ctx, fmt.Errorf("it killed the process each of the last %d times that it was resumed", e.Strikes))
-	}
-	var versions []engine.Rules
-	if g, err := h.games.find(e.Rules.Game); err == nil {
-		versions = g.versions
-	}
-	res, err := record.Resume(ctx, h.recording(), r.id, r.epoch, versions)
-	switch {
-	case errors.Is(err, record.ErrUnfit):
-		return r.setAside(ctx, err)
-	case errors.Is(err, storage.ErrNotFound), errors.Is(err, storage.ErrFinished):
-		return errEnded
-	case err != nil:
-		r.log.Warn("cannot read the room's log just now", "error", err)
-		return errBetween
-	case res.Ended:
-		r.rec = res.Start(nil)
-		return errEnded
-	}
-	r.setMatch(res.Rules, res.Match)
-	if err := r.restore(res); err != nil {
-		res.Abandon()
-		return r.setAside(ctx, fmt.Errorf("its seats cannot be read: %w", err))
-	}
-	r.rec = res.Start(r.save)
-	r.door.asked = !r.config.Persistent
-	r.electHost()
-	r.relist()
-	r.entered.Listing = r.listing()
-	h.count.players.Add(int64(len(r.seats)))
-	h.count.resumed.Add(1)
-	r.log.Debug("resumed a room", "game", e.Rules.Game, "tick", r.match.Tick(), "players", len(r.seats))
-	return nil
+	return door, nil
 }
 
 // errEnded says that a room's log turned out to have nothing left to play.
 var errEnded = wire.Errorf(wire.CodeNotFound, "the room has ended")
 
-// finishLoad tidies up after a room that did not come to run.
-func (r *room) finishLoad() {
-	if !errors.Is(r.err, errEnded) {
-		return
+// resume takes a room over and goes on from its log.
+func (r *room) resume(e storage.Room) (*matchmake.Door, error) {
+	h := r.hub
+	if err := r.claim(e); err != nil {
+		return nil, err
 	}
-	// Its outputs may take a while, and it must not be listed meanwhile.
+	if e.Strikes >= directory.MaxStrikes {
+		return nil, r.setAside(fmt.Errorf("it killed the process each of the last %d times that it was resumed", e.Strikes))
+	}
+	ctx, cancel := context.WithTimeout(h.ctx, loadWait)
+	defer cancel()
+	res, err := r.replay(ctx)
+	switch {
+	case errors.Is(err, errLeaving):
+		return nil, errBetween
+	case errors.Is(err, record.ErrUnfit):
+		return nil, r.setAside(err)
+	case errors.Is(err, storage.ErrNotFound), errors.Is(err, storage.ErrFinished):
+		return nil, errEnded
+	case err != nil:
+		r.log.Warn("cannot read the room's log just now", "error", err)
+		return nil, errBetween
+	case res.Ended:
+		r.rec = res.Start(nil)
+		return nil, errEnded
+	}
+	notes := make([]play.Note, len(res.Notes))
+	for i, n := range res.Notes {
+		notes[i] = play.Note{Name: n.Name, Data: n.Data}
+	}
+	if r.play, err = play.Restore(r.playConfig(res.Rules, res.Match), res.State, notes, res.Seqs); err != nil {
+		res.Abandon()
+		return nil, r.setAside(fmt.Errorf("its seats cannot be read: %w", err))
+	}
+	r.rec = res.Start(r.play.Save)
+	h.count.resumed.Add(1)
+	r.log.Debug("resumed a room", "game", e.Rules.Game, "tick", res.Match.Tick())
+	return r.newDoor(res.Rules, res.Match, res.Match.Config().Persistent), nil
+}
+
+// replay loads the room's match, with each of its steps under the guard. It gives
+// errLeaving if the room is told to stop meanwhile.
+func (r *room) replay(ctx context.Context) (*record.Resumed, error) {
+	var versions []engine.Rules
+	for _, rules := range r.hub.games.All() {
+		versions = append(versions, guardedRules{rules, r})
+	}
+	res, err := record.Resume(ctx, r.hub.recording(r.entry), r.id, r.entry.Epoch(), versions)
+	if r.guard.abandoned() || r.stopping.Load() {
+		if err == nil {
+			res.Abandon()
+		}
+		if r.guard.abandoned() {
+			r.quit()
+		}
+		return nil, errLeaving
+	}
+	if err == nil && !res.Ended {
+		res.Rules, res.Match = res.Rules.(guardedRules).Rules, res.Match.(guardedMatch).Match
+	}
+	return res, err
+}
+
+func (r *room) setAside(why error) error {
+	r.hub.count.setAside.Add(1)
+	r.log.Error("the room is set aside, with its log untouched", "game", r.origin.entry.Rules.Game, "reason", why)
 	ctx, cancel := r.hub.patient()
 	defer cancel()
-	r.directory.entry, _ = r.hub.amend(ctx, r.entered, func(e *storage.Room) bool {
-		e.Listing = nil
-		return e.Epoch == r.epoch
-	})
-	r.finish()
-}
-
-func (r *room) setAside(ctx context.Context, why error) error {
-	r.hub.count.setAside.Add(1)
-	r.log.Error("the room is set aside, with its log untouched", "game", r.entered.Rules.Game, "reason", why)
-	return cmp.Or(r.write(ctx, storage.SetAside, r.hub.node, why.Error()), errAside(r.entered))
-}
-
-// restore rebuilds the seats. The match says who is seated, since a crash may
-// have kept a seat's note and lost its join.
-func (r *room) restore(res *record.Resumed) error {
-	var s saved
-	err := json.Unmarshal(res.State, &s)
-	r.chat = s.Chat
-	for _, n := range res.Notes {
-		switch n.Name {
-		case noteDoor:
-			s.savedDoor = savedDoor{}
-			err = errors.Join(err, json.Unmarshal(n.Data, &s.savedDoor))
-		case noteSeat:
-			var seat savedSeat
-			err = errors.Join(err, json.Unmarshal(n.Data, &seat))
-			s.Seats = append(s.Seats, seat)
-		case noteChat:
-			var line wire.ChatLine
-			err = errors.Join(err, json.Unmarshal(n.Data, &line))
-			r.remember(line)
-		}
-	}
-	r.charter, r.host, r.locked = s.charter, s.Host, s.Locked
-	r.charter.classify(r.rules.Info(), r.config)
-	latest := map[entity.PlayerID]savedSeat{}
-	for _, seat := range s.Seats {
-		latest[seat.Player] = seat
-	}
-	var grace entity.Tick
-	if r.hub.store.Shared() {
-		grace = moveGrace
-	}
-	for _, p := range r.match.Players() {
-		was := latest[p.ID]
-		s := &seat{
-			Seat:  wire.Seat{Player: p.ID, Account: p.Account, Name: p.Name, Team: p.Team, Ready: was.Ready, Connected: p.Connected, Bot: was.Bot},
-			nonce: was.Nonce, taken: max(was.Seq, res.Seqs[p.ID]), alarm: r.match.Tick() + 1 + grace,
-		}
-		if s.ack.Seq = s.taken; !p.Connected {
-			s.alarm = r.match.Tick() + r.seatKept()
-		}
-		r.seats = append(r.seats, s)
-		if !s.Bot {
-			r.people++
-		}
-	}
-	return err
+	return cmp.Or(r.entry.SetAside(ctx, why.Error()), errAside(r.origin.entry))
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/directory"
 )
 
 // The lobby owns every connection that is in no room, and knows who is online.
@@ -71,7 +72,7 @@ func (l *lobby) expireStrangers() {
 	l.nextHello = l.now + l.hub.limits.Hello
 	for c, deadline := range l.strangers {
 		if deadline <= l.now {
-			c.eject(wire.CodeTimeout, "no hello within %v", l.hub.limits.Hello)
+			c.eject(wire.CloseError, wire.CodeTimeout, "no hello within %v", l.hub.limits.Hello)
 		} else {
 			l.nextHello = min(l.nextHello, deadline)
 		}
@@ -85,7 +86,7 @@ func (l *lobby) greet(c *client) {
 		return
 	}
 	l.take(c)
-	c.paidUntil = l.now
+	c.messages.paidUntil, c.heard = l.now, l.now
 	l.strangers[c] = l.now + l.hub.limits.Hello
 }
 
@@ -114,12 +115,12 @@ func (l *lobby) takeBack(c *client) {
 
 // handOver gives a client to a room, and reports whether the room was there to
 // take it. If so, the room runs arrive.
-func (l *lobby) handOver(c *client, r *room, arrive func()) bool {
-	if !r.charter.Private {
+func (l *lobby) handOver(c *client, r *room, private bool, arrive func()) bool {
+	if !private {
 		l.locate(c, r.id)
 	}
 	delete(l.clients, c)
-	l.release(c)
+	l.disown(c)
 	if r.mail.post(arrive) {
 		return true
 	}
@@ -142,7 +143,7 @@ func (l *lobby) forget(c *client) {
 	l.subscribe(c, wire.Subscribe{})
 	if _, ok := l.online[c]; ok {
 		delete(l.online, c)
-		l.hub.presence.changed.Store(true)
+		l.hub.presence.Changed.Store(true)
 	}
 }
 
@@ -150,17 +151,17 @@ func (l *lobby) forget(c *client) {
 func (l *lobby) locate(c *client, room string) {
 	if c.who != nil && !c.who.Bot && !c.who.Admin {
 		l.online[c] = wire.Online{Account: c.who.Account, Name: c.who.Name, Room: room}
-		l.hub.presence.changed.Store(true)
+		l.hub.presence.Changed.Store(true)
 	}
 }
 
 // subscribe sets which changes a client hears of. The client may be in a room.
 func (l *lobby) subscribe(c *client, s wire.Subscribe) {
 	if l.subscribers[c].Players {
-		l.hub.presence.watchers.Add(-1)
+		l.hub.presence.Watchers.Add(-1)
 	}
 	if s.Players {
-		l.hub.presence.watchers.Add(1)
+		l.hub.presence.Watchers.Add(1)
 	}
 	if s.Rooms || s.Players {
 		l.subscribers[c] = s
@@ -169,29 +170,18 @@ func (l *lobby) subscribe(c *client, s wire.Subscribe) {
 	}
 }
 
-// maxPosted bounds the changes that wait for a subscriber whose room is stuck in a step.
-const maxPosted = 240
-
 // publish sends each subscriber its part of a change, encoded once for all who
 // made the same choice.
-func (l *lobby) publish(change lobbyChange) {
+func (l *lobby) publish(change directory.Change) {
 	notices := map[wire.Subscribe][]byte{}
 	for c, s := range l.subscribers {
 		msg, ok := notices[s]
 		if !ok {
-			msg = change.notice(s)
+			msg = change.Notice(s)
 			notices[s] = msg
 		}
-		switch {
-		case msg == nil:
-		case c.posted() < maxPosted+l.hub.limits.Requests:
+		if msg != nil {
 			c.post(func() { c.send(msg) })
-		default:
-			// A subscriber cannot skip a change, so it is closed if its room ever goes on.
-			l.subscribe(c, wire.Subscribe{})
-			c.post(func() {
-				c.end(wire.CloseRetry, wire.CodeUnavailable+": the room was stuck, and changes to the lobby were lost")
-			})
 		}
 	}
 }

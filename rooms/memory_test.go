@@ -157,6 +157,7 @@ type view struct {
 	fleet *fleet
 	id    string
 	cut   atomic.Bool  // every write fails
+	alone atomic.Bool  // it hears no other node
 	delay atomic.Int64 // that an append takes
 }
 
@@ -171,6 +172,8 @@ func (v *view) check() error {
 
 func (v *view) NodeID() string { return v.id }
 func (v *view) Shared() bool   { return v.fleet.shared }
+
+func (v *view) CutOff() bool { return v.alone.Load() }
 
 func (v *view) Gone(node string) bool {
 	v.fleet.mu.Lock()

@@ -155,20 +155,3 @@ func TestComingBackBuysNoMoreChat(t *testing.T) {
 		within(t, "lines", len(p.now().chat), 20, 20+int(5*time.Since(began).Seconds()))
 	})
 }
-
-// A game that never returns from a step must not grow the server for as long as the lobby changes.
-func TestNewsDoesNotPileUpForASubscriberInAStuckRoom(t *testing.T) {
-	fake(t, func(t *testing.T, w *world) {
-		n := w.start()
-		stuck := n.player("stuck", `{"seats":2}`).must(wire.MethodSubscribe, wire.Subscribe{Rooms: true})
-		healthy := n.player("healthy", "").must(wire.MethodSubscribe, wire.Subscribe{Rooms: true})
-		stuck.send("stall", 100_000)
-		for i := range 340 {
-			healthy.must(wire.MethodLock, wire.Lock{Locked: i%2 == 0})
-			time.Sleep(300 * time.Millisecond)
-		}
-		within(t, "changes for the one in the stuck room", len(stuck.now().lobby), 200, 260)
-		equal(t, "its close code", stuck.now().closeCode, wire.CloseRetry)
-		within(t, "changes for the other", len(healthy.now().lobby), 339, 350)
-	})
-}

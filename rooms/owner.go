@@ -20,21 +20,12 @@ type owner struct {
 	// Times are durations since the hub's epoch.
 	now  time.Duration // when the current tick began
 	slot int64         // on the grid, of the next tick
-	// slack is how long a recent stall lasted. Until slackUntil, clients may
-	// have that much more to say at once.
-	slack, slackUntil time.Duration
 
 	tally   tally
 	scratch []byte // for a message that is sent at once
 }
 
-const (
-	tickRate = int64(engine.TickRate)
-	// A gap of more than stallAfter between two polls is the server's fault.
-	stallAfter = 100 * time.Millisecond
-	// slackLasts is long enough to read what piled up.
-	slackLasts = 2 * time.Second
-)
+const tickRate = int64(engine.TickRate)
 
 // due is when a slot's tick should run.
 func due(slot int64) time.Duration {
@@ -57,16 +48,7 @@ func (o *owner) open() error {
 }
 
 // readClock is a tick's one look at the time.
-func (o *owner) readClock() {
-	now := time.Since(o.hub.epoch)
-	if now > o.slackUntil {
-		o.slack = 0
-	}
-	if gap := now - o.now; gap > stallAfter {
-		o.slack, o.slackUntil = max(o.slack, gap), now+slackLasts
-	}
-	o.now = now
-}
+func (o *owner) readClock() { o.now = time.Since(o.hub.epoch) }
 
 // aim sets the timer for a slot.
 func (o *owner) aim(slot int64) {
@@ -82,9 +64,9 @@ func (o *owner) adopt(c *client) {
 	}
 }
 
-// release leaves a client with no owner. The caller must post it to the next
+// disown leaves a client with no owner. The caller must post it to the next
 // one, and may not touch it after that.
-func (o *owner) release(c *client) {
+func (o *owner) disown(c *client) {
 	if !c.closed {
 		o.poller.Remove(c.conn)
 	}

@@ -51,6 +51,7 @@ type heard struct {
 	left      []wire.Left
 	lobby     []wire.LobbyChange
 	redirect  *wire.Redirect
+	paused    wire.Paused
 	refusals  []wire.Refusal
 	beeps     []int32
 	pongs     []wire.Pong
@@ -258,6 +259,8 @@ func (p *peer) notice(name string, value pack.Raw) error {
 		return appendDecoded(&p.left, value)
 	case wire.NoticeLobby:
 		return appendDecoded(&p.lobby, value)
+	case wire.NoticePaused:
+		return pack.Unmarshal(value, &p.paused)
 	case wire.NoticeRedirect:
 		return pack.Unmarshal(value, &p.redirect)
 	}

@@ -264,7 +264,7 @@ func TestAPersistentRoomSleepsAndWakes(t *testing.T) {
 		n = w.start(games(toy(2)))
 		equal(t, "rooms after a restart", len(n.Rooms()), 0)
 		peers := make([]*peer, 5)
-		together(5, func(i int) { peers[i] = n.player("p", options) })
+		together(5, func(i int) { peers[i] = n.player(fmt.Sprint("p", i), options) })
 		for _, p := range peers {
 			equal(t, "what was kept", fmt.Sprint(p.room(), len(all[Pebble](p)), p.ledger().Granted, p.ledger().Version), room+"3 4 2")
 			p.must(wire.MethodLeave, nil)

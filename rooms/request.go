@@ -20,50 +20,60 @@ func (c *client) request(req wire.Request) {
 func (c *client) route(req wire.Request) error {
 	switch {
 	case req.Method == wire.MethodHello:
-		return with(req, c.hello)
+		return wire.Handle(req, c.hello)
 	case c.who == nil:
 		return wire.Errorf(wire.CodeBadRequest, "say hello first, and wait for the answer")
+	case c.room != nil && !c.seated():
+		return c.postpone(req)
 	case req.Method != wire.MethodLeave && c.backlog() > c.hub.limits.Unsent:
 		return wire.Errorf(wire.CodeTooSlow, "read the answers to earlier requests first")
 	}
 	switch req.Method {
 	case wire.MethodRooms:
-		return with(req, c.listRooms)
+		return wire.Handle(req, c.listRooms)
 	case wire.MethodPlayers:
-		return with(req, c.listPlayers)
+		return wire.Handle(req, c.listPlayers)
 	case wire.MethodSubscribe:
-		return with(req, c.subscribe)
+		return wire.Handle(req, c.subscribe)
 	case wire.MethodUnsubscribe:
 		return c.subscribe(req.ID, wire.Subscribe{})
 	case wire.MethodAsset:
-		return with(req, c.asset)
+		return wire.Handle(req, c.asset)
 	case wire.MethodCall:
-		return with(req, c.call)
+		return wire.Handle(req, c.call)
 	case wire.MethodCreate, wire.MethodJoin, wire.MethodJoinOrCreate:
-		return with(req, func(id uint64, j wire.Join) error { return c.join(id, req.Method, j) })
+		return wire.Handle(req, func(id uint64, j wire.Join) error { return c.join(id, req.Method, j) })
 	case wire.MethodJoinByID:
-		return with(req, c.joinByID)
+		return wire.Handle(req, c.joinByID)
 	case wire.MethodResume:
-		return with(req, c.resume)
+		return wire.Handle(req, c.resume)
 	case wire.MethodFollow:
-		return with(req, c.follow)
+		return wire.Handle(req, c.follow)
 	case wire.MethodLeave, wire.MethodReady, wire.MethodStart, wire.MethodKick, wire.MethodLock,
 		wire.MethodChat, wire.MethodRematch, wire.MethodSeats, wire.MethodShapes:
-		if c.link == nil {
-			return errNotInRoom
-		}
-		return c.link.request(req)
+		return c.askRoom(req)
 	}
-	return wire.Errorf(wire.CodeUnknownMethod, "there is no method %q", clip(req.Method, 40))
+	return wire.Errorf(wire.CodeUnknownMethod, "there is no method %q", wire.Clip(req.Method, 40))
 }
 
-// with decodes a request's parameters for its handler.
-func with[P any](req wire.Request, handle func(id uint64, params P) error) error {
-	var params P
-	if err := pack.Unmarshal(req.Params, &params); err != nil {
-		return wire.Errorf(wire.CodeBadRequest, "bad parameters for %s: %v", req.Method, err)
+// chatBurst is how much chat, at its rate, may come at once.
+const chatBurst = 4 * time.Second
+
+// askRoom passes a request to the client's room, if the client's limits allow it.
+func (c *client) askRoom(req wire.Request) error {
+	r, rate := c.room, c.hub.limits.ChatRate
+	switch {
+	case r == nil:
+		return errNotInRoom
+	case req.Method == wire.MethodChat && !c.chat.take(r.now, time.Second/time.Duration(rate), chatBurst):
+		return wire.Errorf(wire.CodeRateLimit, "more than %d chat lines a second", rate)
+	case req.Method == wire.MethodSeats || req.Method == wire.MethodShapes:
+		if err := c.affordAnswer(); err != nil {
+			return err // before the tick is put to the work
+		}
 	}
-	return handle(req.ID, params)
+	r.play.Request(c.member, req)
+	return nil
 }
 
 // appendReply appends the answer to a request.
@@ -85,11 +95,15 @@ func (c *client) answer(id uint64, value any, err error) {
 
 // begin counts a request that is answered elsewhere. finish must follow.
 func (c *client) begin() error {
-	if limit := c.hub.limits.Requests; c.open >= limit {
-		return wire.Errorf(wire.CodeLimit, "%d requests are already waiting for an answer", limit)
+	if c.open >= c.hub.limits.Requests {
+		return c.errOpenRequests()
 	}
 	c.open++
 	return nil
+}
+
+func (c *client) errOpenRequests() error {
+	return wire.Errorf(wire.CodeLimit, "%d requests are already waiting for an answer", c.hub.limits.Requests)
 }
 
 // finish has the client's owner run the last part of such a request.
@@ -135,7 +149,7 @@ const answerBurst = 4 * time.Second
 // affordAnswer refuses a request for much in few bytes, such as for a list or a
 // snapshot, while the client has had more of such answers than its share.
 func (c *client) affordAnswer() error {
-	if over := c.answersPaidUntil - c.at.Load().now - answerBurst; over >= 0 {
+	if over := c.answers.debt(c.at.Load().now) - answerBurst; over >= 0 {
 		return wire.Errorf(wire.CodeRateLimit, "more than %d bytes a second of lists, shapes, assets and joins: ask again in %v",
 			c.hub.limits.AnswerRate, over.Truncate(time.Millisecond)+time.Millisecond)
 	}
@@ -145,7 +159,7 @@ func (c *client) affordAnswer() error {
 // payForAnswer comes after the answer is made, so one of any size can be had.
 func (c *client) payForAnswer(bytes int) {
 	cost := time.Duration(bytes) * time.Second / time.Duration(c.hub.limits.AnswerRate)
-	c.answersPaidUntil = max(c.answersPaidUntil, c.at.Load().now) + cost
+	c.answers.charge(c.at.Load().now, cost)
 }
 
 func (c *client) hello(id uint64, hello wire.Hello) error {
@@ -157,7 +171,7 @@ func (c *client) hello(id uint64, hello wire.Hello) error {
 		return wire.Errorf(wire.CodeProtocol, "the client speaks protocol %d, and this server speaks %d", hello.Protocol, wire.Version)
 	}
 	if hello.Name != "" {
-		if err := checkText(wire.CodeBadName, "the name", hello.Name, h.limits.Name); err != nil {
+		if err := wire.CheckText(wire.CodeBadName, "the name", hello.Name, h.limits.Name); err != nil {
 			return err
 		}
 	}
@@ -176,7 +190,7 @@ func (c *client) hello(id uint64, hello wire.Hello) error {
 				c.answer(id, nil, err)
 				return
 			}
-			c.answer(id, wire.Welcome{Account: who.Account, Name: who.Name, Token: who.Token, Games: h.games.infos, Limits: wire.Limits{
+			c.answer(id, wire.Welcome{Account: who.Account, Name: who.Name, Token: who.Token, Games: h.games.Infos, Limits: wire.Limits{
 				Message: h.cfg.MessageSize, Chat: h.limits.Chat, Rate: h.limits.MessageRate, Burst: h.limits.MessageBurst,
 			}}, nil)
 			c.who, c.versions = &who, hello.Rules
@@ -188,10 +202,10 @@ func (c *client) hello(id uint64, hello wire.Hello) error {
 func (h *Hub) identify(ctx context.Context, auth Authenticator, hello wire.Hello) (Identity, error) {
 	return callHook(ctx, h, "identity", func() (Identity, error) {
 		who, err := auth(ctx, Credentials{Name: hello.Name, Token: hello.Token, JWT: hello.JWT, Admin: hello.Admin})
-		if err == nil && (who.Account == "" || who.Account != clip(who.Account, maxAccount)) {
+		if err == nil && (who.Account == "" || who.Account != wire.Clip(who.Account, maxAccount)) {
 			err = fmt.Errorf("an account must be 1 to %d characters of plain text, not %q", maxAccount, who.Account)
 		}
-		who.Name = clip(who.Name, h.limits.Name)
+		who.Name = wire.Clip(who.Name, h.limits.Name)
 		return who, err
 	})
 }
@@ -199,7 +213,7 @@ func (h *Hub) identify(ctx context.Context, auth Authenticator, hello wire.Hello
 const maxAccount = 256
 
 func (c *client) listRooms(id uint64, page wire.Page) error {
-	return c.answerList(id, func(context.Context) (any, error) { return c.hub.catalog.page(page), nil })
+	return c.answerList(id, func(context.Context) (any, error) { return c.hub.dir.Page(page), nil })
 }
 
 func (c *client) listPlayers(id uint64, page wire.Page) error {
@@ -208,7 +222,7 @@ func (c *client) listPlayers(id uint64, page wire.Page) error {
 
 func (c *client) subscribe(id uint64, s wire.Subscribe) error {
 	if s.Game != "" {
-		if _, err := c.hub.games.find(s.Game); err != nil {
+		if err := c.hub.games.Check(s.Game); err != nil {
 			return err
 		}
 	}
@@ -227,7 +241,7 @@ func (c *client) subscribe(id uint64, s wire.Subscribe) error {
 }
 
 func (c *client) asset(id uint64, req wire.AssetRequest) error {
-	data, ok := c.hub.games.assets[req.Hash]
+	data, ok := c.hub.games.Assets[req.Hash]
 	if !ok {
 		return wire.Errorf(wire.CodeNotFound, "there is no public asset with that hash")
 	}
@@ -249,14 +263,12 @@ func (c *client) call(id uint64, call wire.Call) error {
 	h := c.hub
 	handler := h.cfg.Hooks.Calls[call.Name]
 	if handler == nil {
-		return wire.Errorf(wire.CodeUnknownMethod, "this server has no call %q", clip(call.Name, 40))
+		return wire.Errorf(wire.CodeUnknownMethod, "this server has no call %q", wire.Clip(call.Name, 40))
 	}
 	caller := Caller{Identity: *c.who}
-	if l := c.link; l != nil {
-		caller.Room = l.room.id
-		if l.seat != nil {
-			caller.Player, caller.Host = l.seat.Player, l.seat.Player == l.room.host
-		}
+	if c.arrived {
+		caller.Room, caller.Player = c.room.id, c.member.Player()
+		caller.Host = caller.Player != 0 && caller.Player == c.room.play.Host()
 	}
 	return c.offTick(func(ctx context.Context) func() {
 		value, err := callHook(ctx, h, call.Name, func() (any, error) {
@@ -272,6 +284,3 @@ func (c *client) call(id uint64, call wire.Call) error {
 		return func() { c.send(msg) }
 	})
 }
-
-// notice encodes a message that answers no request.
-func notice(name string, value any) []byte { return must(wire.AppendNotice(nil, name, value)) }

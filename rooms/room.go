@@ -1,7 +1,6 @@
 package rooms
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"sync/atomic"
@@ -9,71 +8,45 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
-	"github.com/tickhall/tickhall/internal/pack"
-	"github.com/tickhall/tickhall/internal/patch"
 	"github.com/tickhall/tickhall/internal/prefetch"
 	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms/internal/directory"
+	"github.com/tickhall/tickhall/rooms/internal/matchmake"
+	"github.com/tickhall/tickhall/rooms/internal/play"
 	"github.com/tickhall/tickhall/rooms/internal/record"
 )
 
-// A room is one match and its clients, on one goroutine.
+// A room drives one [play.Room]. It has all that the core may not: the goroutine,
+// the timer, the connections and the recorder.
 type room struct {
 	owner
-	id  string
-	log *slog.Logger
+	play       *play.Room
+	match      engine.Match
+	patchEvery entity.Tick
+	rec        *record.Recorder
+	clients    []*client // those who only wait for their last messages too
+	guard      guard
+	conditions
+	fate   fate
+	reason string
+	unused bool // it was created here, and nobody has had a seat yet
+
+	// Any goroutine may use the rest.
+	id       string
+	log      *slog.Logger
+	origin   origin
+	opened   time.Time
+	door     atomic.Pointer[matchmake.Door] // nil unless the room runs
+	stopping atomic.Bool                    // at the next keyframe
+	closing  atomic.Int32                   // operators who wait for it to close
+	gauges   gauges
 
 	ready chan struct{} // closed once the room runs, or has failed to
-	off   chan struct{} // closed once it no longer ticks and has no clients
-	done  chan struct{} // closed once the hub has forgotten it
-
-	// Any goroutine may read these once ready is closed.
-	err     error // why it failed to run
-	rules   engine.Rules
-	config  engine.Config
-	charter charter
-	epoch   uint64
-	entered storage.Room // its directory entry, as first written
-	// And this once off is.
-	moved bool
-
-	door      door
-	directory entryLock
-	tick      atomic.Int64 // for others, as of the last patch
-	entities  atomic.Int64 // likewise
-
-	// The rest is the room's own.
-	match  engine.Match
-	rec    *record.Recorder
-	enc    *patch.Encoder
-	inputs []engine.Input // for the next step
-	values []byte         // that they point to
-	queued int            // commands that wait for a later tick
-	reader pack.Reader    // here, since on the stack it would escape
-	orders []order        // server-only commands among the inputs
-	out    outbox
-
-	seats      []*seat // in order of player
-	people     int     // seats that are not bots'
-	nextPlayer entity.PlayerID
-	nextAlarm  entity.Tick // no seat's time runs out before this
-	links      []*link
-	watchers   int // links without a seat
-	news       news
-
-	phase  engine.Phase // as of the next step
-	host   entity.PlayerID
-	locked bool
-	chat   []wire.ChatLine
-
-	started  time.Duration
-	unused   bool // it was created here, and nobody has had a seat yet
-	degraded bool
-	gapped   bool
-	paused   bool
-	stopping bool // at the next keyframe
-	fate     fate
-	reason   string
+	err   error         // may be read once ready is closed
+	entry *directory.Entry
+	done  chan struct{} // closed once the hub has forgotten the room
+	moved bool          // may be read once done is closed
 }
 
 // A fate is how a room ends on this node.
@@ -85,7 +58,8 @@ const (
 	failed         // for good, by a panic
 	asleep         // until a join
 	suspended      // until this or another node resumes it
-	lost           // to another node
+	lost           // to another node, or it never loaded
+	stuck          // in its game's code, and set aside
 )
 
 const (
@@ -96,56 +70,86 @@ const (
 	timeEvery = 7
 	// lanes is how many ticks rooms spread their patches over.
 	lanes = 3
+	// stopWait is how long a slow room gets to reach the keyframe that it should stop on.
+	stopWait = 5 * time.Second
+	// unreachableLimit bounds how long seats are held for a server that no request has reached.
+	unreachableLimit = 10 * time.Minute
 )
 
-func newRoom(h *Hub, id string) *room {
+func newRoom(h *Hub, id string, from origin) *room {
 	return &room{
-		owner: owner{hub: h, mail: newMailbox()}, id: id, log: h.log.With("room", id),
-		ready: make(chan struct{}), off: make(chan struct{}), done: make(chan struct{}),
-		directory: entryLock{turn: make(chan struct{}, 1)}, out: outbox{open: &batch{}},
+		owner: owner{hub: h, mail: newMailbox()}, id: id, log: h.log.With("room", id), origin: from, opened: time.Now(),
+		ready: make(chan struct{}), done: make(chan struct{}),
 	}
 }
 
 // live is the room's goroutine.
-func (r *room) live(load func(context.Context, *room) error) {
-	if r.err = r.open(); r.err == nil {
-		if r.err = load(r.hub.ctx, r); r.err != nil {
-			r.close()
-		}
-	}
-	if r.err != nil {
+func (r *room) live() {
+	if r.err = r.load(); r.err != nil {
 		r.fate = lost
+		if errors.Is(r.err, errEnded) {
+			r.hub.conclude(r.entry, r.rec, "")
+		}
 		close(r.ready)
 		r.mail.close()
-		close(r.off)
-		r.finishLoad()
-		return
+	} else {
+		close(r.ready)
+		if err := r.loop(); err != nil {
+			r.fail(err)
+		}
+		r.wrapUp()
+	}
+	r.hub.rooms.forget(r)
+}
+
+func (r *room) load() (err error) {
+	if err := r.open(); err != nil {
+		return err
+	}
+	var door *matchmake.Door
+	if plan := r.origin.plan; plan != nil {
+		door, err = r.create(plan)
+	} else {
+		door, err = r.resume(r.origin.entry)
+	}
+	if err != nil {
+		r.close()
+		return err
+	}
+	rules := directory.RulesOf(r.match.Info())
+	r.entry.Describe(func() (storage.Rules, directory.Listing) { return rules, door.Listing() })
+	if r.origin.plan == nil {
+		r.entry.Relist()
 	}
 	r.hub.count.rooms.Add(1)
-	close(r.ready)
-	if err := r.loop(); err != nil {
-		r.fail(err)
-	}
-	r.wrapUp()
+	r.tallySeats(door.Status())
+	r.measure()
+	r.door.Store(door)
+	return nil
 }
 
 func (r *room) loop() (err error) {
-	defer catch(&err)
-	r.now = time.Since(r.hub.epoch)
-	r.started = r.now
+	defer r.recoverOwn(&err)
+	r.readClock()
+	r.held = r.origin.plan == nil && r.hub.cfg.Reachable != nil
 	first, lane := slotAt(r.now)+1, r.hub.lanes.Add(1)
 	for (first+lane)%lanes != int64(r.match.Tick())%lanes {
 		first++
 	}
 	r.aim(first)
+	r.started = r.now
+	r.reviveBots()
 	for r.fate == running {
 		select {
 		case <-r.timer.C:
 			r.onTimer()
 		case <-r.rec.Wake():
-			r.deliver()
+			r.release()
 		case <-r.mail.wake:
 			r.mail.run()
+		}
+		if r.play.Changed() {
+			r.relist()
 		}
 	}
 	return nil
@@ -153,6 +157,42 @@ func (r *room) loop() (err error) {
 
 // onTimer runs one tick. A room that is behind comes straight back for the next.
 func (r *room) onTimer() {
+	r.schedule()
+	r.setPaused(r.rec.Stalled())
+	r.prefetch()
+	r.poller.Poll()
+	if r.paused {
+		r.idle()
+		return
+	}
+	tick := r.match.Tick() + 1
+	patches := tick%r.patchEvery == 0
+	if patches {
+		r.checkBacklogs()
+	}
+	if r.held {
+		r.holdSeats()
+	}
+	if !r.step() {
+		return
+	}
+	if patches {
+		r.patch()
+		r.judge(tick)
+	} else if r.play.Holding() {
+		r.release()
+	}
+	if tick%timeEvery == 0 {
+		r.tally.timed(time.Since(r.hub.epoch) - r.now)
+	}
+	if tick%entity.Second == 0 {
+		r.hub.count.take(&r.tally)
+		r.reviveBots()
+	}
+}
+
+// schedule sets the timer for the next tick, and drops those that are too late to make up for.
+func (r *room) schedule() {
 	r.readClock()
 	slot := r.slot
 	if behind := slotAt(r.now) - slot; behind > 0 {
@@ -165,134 +205,106 @@ func (r *room) onTimer() {
 		}
 	}
 	r.aim(slot + 1)
-
-	if stalled := r.rec.Stalled(); stalled != r.paused {
-		r.pause(stalled)
-	}
-	if r.paused {
-		if r.deliver(); r.stopping {
-			r.end(suspended, "")
-		}
-		return
-	}
-	r.prefetch()
-	r.poller.Poll()
-	if err := r.step(); err != nil {
-		r.fail(err)
-		return
-	}
-	tick := r.match.Tick()
-	if tick%entity.Tick(r.config.PatchEvery) == 0 {
-		r.patch(tick)
-		r.judge(tick)
-	} else if len(r.out.held) > 0 {
-		r.deliver()
-	}
-	if tick%timeEvery == 0 {
-		r.tally.timed(time.Since(r.hub.epoch) - r.now)
-	}
-	if tick%entity.Second == 0 {
-		r.hub.count.take(&r.tally)
-	}
 }
 
 // prefetch asks for the clients' state, which arrives while the sockets are polled.
 func (r *room) prefetch() {
-	if len(r.links) > prefetch.Most {
-		return
-	}
-	for _, l := range r.links {
-		prefetch.Value(l)
-	}
-	for _, l := range r.links {
-		prefetch.Value(l.client)
-		prefetch.Value(l.seat)
-		prefetch.Value(l.viewer)
+	if len(r.clients) <= prefetch.Most {
+		for _, c := range r.clients {
+			prefetch.Value(c)
+		}
+		r.play.Prefetch()
 	}
 }
 
-// step runs the game's next tick with the inputs that are due.
-func (r *room) step() error {
-	next := r.match.Tick() + 1
-	if r.queued > 0 {
-		for _, s := range r.seats {
-			r.dequeue(s, next)
-		}
+// holdSeats stops the seats' timers for a tick, unless clients can connect by now.
+func (r *room) holdSeats() {
+	if r.held = !r.hub.cfg.Reachable() && r.now < unreachableLimit; r.held {
+		r.play.HoldSeats()
 	}
-	if next >= r.nextAlarm {
-		r.expire(next)
+}
+
+// step runs and records the next tick, and reports whether the game survived it.
+func (r *room) step() bool {
+	r.guard.enter()
+	step := r.play.Step()
+	r.leaveGame()
+	for _, n := range step.Before {
+		r.rec.Note(n.Name, n.Data)
 	}
-	err := r.rec.Step(r.inputs)
-	clear(r.inputs)
-	r.inputs, r.values = r.inputs[:0], r.values[:0]
-	if err != nil {
-		return err
+	r.rec.Record(step.Inputs, step.Err)
+	for _, n := range step.After {
+		r.rec.Note(n.Name, n.Data)
+	}
+	if step.Err != nil {
+		r.fail(step.Err)
+		return false
 	}
 	r.tally[ticks]++
-	r.enc.Observe()
-	r.answerCommands()
-	if phase := r.match.Phase(); phase != r.phase {
-		r.enterPhase(phase)
+	for _, l := range r.match.Losses() {
+		r.report(l)
 	}
-	return nil
+	return true
 }
 
-// deliver sends the patches whose inputs are safe in the log.
-func (r *room) deliver() {
+// patch sends the ticks since the last patch to the log, and their messages to the exit.
+func (r *room) patch() {
+	if r.play.Confirming() {
+		r.rec.Hurry()
+	}
+	r.rec.Flush()
+	r.guard.enter()
+	r.play.Patch()
+	r.leaveGame()
+	if r.play.Changed() {
+		r.relist() // a seat that a client is told is free must be free at the door
+	}
+	r.release()
+	r.measure()
+}
+
+// release lets out what the log has made durable.
+func (r *room) release() {
 	if r.rec.Fenced() {
 		r.end(lost, "")
 		return
 	}
-	r.out.release(func(b *batch) bool { return r.rec.Released(b.tick) })
-	if r.degraded {
-		r.rec.Released(r.match.Tick()) // no patch is held, and only asking shows that the log has caught up
-	}
+	shown, safe := r.rec.Progress()
 	if degraded := r.rec.Degraded(); degraded != r.degraded {
 		r.setDegraded(degraded)
-		r.changed()
+		r.play.SetDegraded(degraded)
 	}
-	if gapped := r.rec.Gapped(); gapped != r.gapped {
-		if r.gapped = gapped; gapped {
-			r.hub.count.logGaps.Add(1)
-		}
-	}
-}
-
-func (r *room) setDegraded(degraded bool) {
-	if degraded && !r.degraded {
-		r.hub.count.degraded.Add(1)
-	} else if r.degraded && !degraded {
-		r.hub.count.degraded.Add(-1)
-	}
-	r.degraded = degraded
+	r.setGapped(r.rec.Gapped())
+	r.play.Release(shown, safe)
 }
 
 // judge ends a room that has nobody left, or that was told to stop. One that
 // is to be resumed plays on until a keyframe, which any later rules can load.
 func (r *room) judge(tick entity.Tick) {
 	keyframe := tick%engine.KeyframeEvery == 0
-	if r.people == 0 && len(r.inputs) == 0 {
-		waited := r.now-r.started >= r.hub.limits.EmptyRoom
+	if r.play.Deserted() {
+		door, waited := r.door.Load(), r.now-r.started >= r.hub.limits.EmptyRoom
+		switch status := door.Status(); {
 		// A world is made before the join hook is asked, and must not outlast a refusal.
-		if !r.config.Persistent || r.unused {
-			if r.door.shutIfIdle(errNoRoom, waited) {
+		case !door.Config.Persistent || r.unused:
+			if door.ShutIfIdle(errLeaving, waited) {
 				r.end(closed, "everyone has left")
 			}
-		} else if r.watchers == 0 {
-			r.drowse(keyframe, waited)
+		case status.Spectators > 0:
+		case status.Players > 0:
+			r.play.Close("everyone has left")
+		case keyframe && r.rec.Undelivered() == 0 && !r.degraded && door.ShutIfIdle(errLeaving, waited):
+			r.end(asleep, "")
 		}
 	}
-	if r.stopping && keyframe {
-		r.end(suspended, "")
+	if !r.stopping.Load() {
+		return
 	}
-}
-
-// drowse sends an empty persistent room's bots away, and then the room to sleep.
-func (r *room) drowse(keyframe, waited bool) {
-	if len(r.seats) > 0 {
-		r.empty(wire.LeftClosed, "everyone has left")
-	} else if keyframe && r.rec.Undelivered() == 0 && !r.degraded && r.door.shutIfIdle(errLeaving, waited) {
-		r.end(asleep, "")
+	if r.stopBy == 0 {
+		r.stopBy = r.now + stopWait
+	}
+	if keyframe || r.now >= r.stopBy {
+		r.end(suspended, "")
 	}
 }
 
@@ -300,7 +312,7 @@ func (r *room) drowse(keyframe, waited bool) {
 func (r *room) end(f fate, reason string) {
 	if r.fate == running {
 		r.fate, r.reason = f, reason
-		r.relist()
+		r.door.Load().Shut(errLeaving)
 	}
 }
 
@@ -311,97 +323,20 @@ func (r *room) fail(err error) {
 	if p, ok := errors.AsType[*engine.Panic](err); ok {
 		stack = p.Stack
 	}
-	r.log.Error("the room has failed, and its log holds the input that caused it", "game", r.rules.Info().Name, "error", err, "stack", stack)
+	r.log.Error("the room has failed, and its log holds the input that caused it", "game", r.match.Info().Name, "error", err, "stack", stack)
+	r.end(failed, "")
 	r.fate, r.reason = failed, "the game failed"
-	r.relist()
 }
 
-// wrapUp sees the clients off and leaves the store as the room's fate demands.
-func (r *room) wrapUp() {
-	h := r.hub
-	r.mail.close()
-	switch r.fate {
-	case closed:
-		// One more step, so that the game sees everyone leave.
-		r.empty(wire.LeftClosed, r.reason)
-		if len(r.inputs) > 0 {
-			if err := r.step(); err != nil {
-				r.fail(err)
-			}
-		}
-	case failed:
-		r.empty(wire.LeftFailed, r.reason)
-	case suspended:
-		r.handOn()
-	case lost:
-		r.giveUp()
+// refusal is why the room takes no request just now, or nil.
+func (r *room) refusal() error {
+	switch {
+	case r.fate != running:
+		return errLeaving
+	case r.paused:
+		return errPaused
 	}
-	r.setDegraded(false)
-	h.count.players.Add(-int64(len(r.seats)))
-	r.close()
-	h.count.rooms.Add(-1)
-	close(r.off)
-
-	switch r.fate {
-	case closed, failed:
-		r.finish()
-	case asleep:
-		r.sleep()
-	}
+	return nil
 }
 
-func (r *room) sleep() {
-	err := r.rec.Suspend(r.hub.ctx)
-	if err == nil {
-		ctx, cancel := r.hub.patient()
-		defer cancel()
-		err = r.write(ctx, storage.Asleep, r.hub.node, "")
-	}
-	if err != nil {
-		r.log.Error("cannot put the room to sleep, so it will be resumed", "error", err)
-	}
-}
-
-// finishWait is how long a room that has ended waits for a store that fails.
-const finishWait = time.Minute
-
-// finish completes the log and deletes the room from the directory. While it
-// has outputs to deliver, or the hub stops first, the entry stays, so that
-// resuming the room completes the job.
-func (r *room) finish() {
-	h := r.hub
-	h.noteEnded(r.id)
-	ctx, cancel := h.patient()
-	h.dropKey(ctx, keyOf(r.entered), r.id)
-	cancel()
-
-	finished := true
-	if r.rec != nil {
-		wait, cancel := context.WithTimeout(h.ctx, finishWait)
-		defer cancel()
-		if r.rec.Undelivered() > 0 {
-			wait = h.impatient
-		}
-		if err := r.rec.Finish(wait, r.reason); err != nil {
-			r.log.Warn("cannot finish the room's log", "error", err)
-			if r.rec.Undelivered() > 0 || r.rec.Fenced() {
-				return
-			}
-			finished = false
-		}
-	}
-	ctx, cancel = h.patient()
-	defer cancel()
-	if err := r.withdraw(ctx); err != nil {
-		r.log.Warn("cannot delete the room from the directory", "error", err)
-	} else if !finished {
-		// A disk that hangs must not keep the room counted.
-		h.tasks.Go(func() {
-			ctx, cancel := h.patient()
-			defer cancel()
-			if err := h.retireLog(ctx, r.id, r.epoch); err != nil {
-				r.log.Warn("the room's log stays marked as open, so it will not be pruned", "error", err)
-			}
-		})
-	}
-}
+var errPaused = wire.Errorf(wire.CodeUnavailable, "the room is paused until its store is back: try again")

@@ -103,26 +103,6 @@ func TestCommandsAndTheirTicks(t *testing.T) {
 	})
 }
 
-func TestWildCommandsTakeNoMemory(t *testing.T) {
-	fake(t, func(t *testing.T, w *world) {
-		n := w.start()
-		p := n.player("p", "")
-		p.do("add", 1)
-		repeat := p.command(1, 0, "add", 1)
-		for range 1000 {
-			p.sendAt(wire.MaxInt, "add", 1000)
-			p.sendAt(1, "add", 1)
-			p.line.write(repeat)
-			p.sendAt(p.now().tick+59, "add", 0)
-			time.Sleep(2*tick + time.Millisecond)
-			within(t, "commands and bytes that the room keeps", n.Queued(p.room()), 0, 400)
-		}
-		p.acked()
-		equal(t, "sum", p.pawn().Sum, 1001)
-		equal(t, "refusals", len(p.now().refusals), 1000)
-	})
-}
-
 func TestCountersCrossPowersOfTwo(t *testing.T) {
 	for _, bits := range []int{16, 31, 32} {
 		fake(t, func(t *testing.T, w *world) {
@@ -148,20 +128,6 @@ func TestCountersCrossPowersOfTwo(t *testing.T) {
 			w.verify(p.room())
 		})
 	}
-}
-
-func TestNobodyIsSentIntoARoomThatIsStuck(t *testing.T) {
-	fake(t, func(t *testing.T, w *world) {
-		n := w.start()
-		p := n.player("p", "")
-		p.send("stall", 20000)
-		time.Sleep(10 * time.Second)
-		contains(t, w.logs.String(), "the room is stuck")
-		n.guest("q").refused(wire.MethodJoinByID, p.byID(), wire.CodeUnavailable)
-		equal(t, "matched to it", n.player("q", "").room() == p.room(), false)
-		time.Sleep(13 * time.Second)
-		n.guest("q").must(wire.MethodJoinByID, p.byID())
-	})
 }
 
 func TestAMismatchIsRepaired(t *testing.T) {

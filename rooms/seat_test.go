@@ -94,7 +94,8 @@ func TestTheWaitingRoom(t *testing.T) {
 		equal(t, "phase", host.now().state.Phase, wire.PhasePlaying)
 		host.refused(wire.MethodStart, nil, wire.CodeWrongPhase)
 		equal(t, "pawns", len(all[Pawn](guest)), 3)
-		rude.refused(wire.MethodJoinByID, host.byID(), wire.CodeWrongPhase)
+		late := n.guest("late")
+		late.refused(wire.MethodJoinByID, host.byID(), wire.CodeWrongPhase)
 		guest.do("team", 2)
 		eventually(t, "the team in the roster", func() bool { return host.now().state.Roster[1].Team == 2 })
 
@@ -104,7 +105,7 @@ func TestTheWaitingRoom(t *testing.T) {
 		host.must(wire.MethodRematch, nil)
 		s := host.now().state
 		equal(t, "after a rematch", fmt.Sprint(s.Phase, s.Roster[1].Ready, len(s.Result)), "waitingfalse 0")
-		equal(t, "matched again", rude.must(wire.MethodJoinOrCreate, join(options)).room(), host.room())
+		equal(t, "matched again", late.must(wire.MethodJoinOrCreate, join(options)).room(), host.room())
 		w.verify(host.room())
 	})
 }

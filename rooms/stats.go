@@ -3,6 +3,8 @@ package rooms
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/tickhall/tickhall/internal/storage"
 )
 
 // tickBuckets are the upper bounds of the histogram of tick times.
@@ -45,9 +47,9 @@ func (t *tally) timed(d time.Duration) {
 type counters struct {
 	busy [tallies]atomic.Int64
 
-	rooms, degraded, clients, players, spectators atomic.Int64
+	rooms, degraded, paused, stuck, outputs, clients, players, spectators atomic.Int64
 
-	desyncs, joins, drops, reconnects, ejected, panics, resumed, setAside, logGaps atomic.Int64
+	desyncs, joins, drops, reconnects, ejected, panics, resumed, setAside, logGaps, stringsChanged, spawnsRefused atomic.Int64
 }
 
 // take moves t into the counters.
@@ -74,6 +76,8 @@ func (h *Hub) Stats() Stats {
 	times.Count += uint64(c.busy[tallies-1].Load())
 	return Stats{
 		Rooms: c.rooms.Load(), Degraded: c.degraded.Load(), Clients: c.clients.Load(),
+		Paused: c.paused.Load(), Stuck: c.stuck.Load(), Ended: int64(len(h.rooms.allEnding())), Outputs: c.outputs.Load(),
+		Asleep: int64(h.dir.Count(storage.Asleep)), Aside: int64(h.dir.Count(storage.SetAside)),
 		Players: c.players.Load(), Spectators: c.spectators.Load(),
 
 		Ticks: c.busy[ticks].Load(), TicksLate: c.busy[ticksLate].Load(), TicksDropped: c.busy[ticksDropped].Load(),
@@ -84,6 +88,7 @@ func (h *Hub) Stats() Stats {
 		Desyncs: c.desyncs.Load(), Joins: c.joins.Load(), Drops: c.drops.Load(), Reconnects: c.reconnects.Load(),
 		Ejected: c.ejected.Load(), Panics: c.panics.Load(), Resumed: c.resumed.Load(),
 		SetAside: c.setAside.Load(), LogGaps: c.logGaps.Load(),
+		StringsChanged: c.stringsChanged.Load(), SpawnsRefused: c.spawnsRefused.Load(),
 		TickTime: times,
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/pack"
@@ -19,16 +18,6 @@ type resumeToken struct {
 	Nonce  uint32          `json:"n"`
 }
 
-// A ticket carries a join from the node that matched it to the room's node.
-type ticket struct {
-	Account string `json:"a"`
-	Room    string `json:"r"`
-	Wish    string `json:"w"`           // the request that it answers
-	New     bool   `json:"n,omitempty"` // the first to arrive creates the room
-	Hops    int    `json:"h"`
-	Expires int64  `json:"e"` // Unix seconds
-}
-
 // The purposes keep one kind of token from passing for another.
 const (
 	forResume = "tickhall resume"
@@ -40,6 +29,9 @@ const macSize = 16
 // A signer seals values with the key that all nodes share.
 type signer []byte
 
+// signer asks the store each time, since a cluster that has lost its store may settle on another key.
+func (h *Hub) signer() signer { return h.dir.SigningKey() }
+
 func (key signer) mac(purpose string, body []byte) []byte {
 	m := hmac.New(sha256.New, key)
 	m.Write(pack.AppendString(nil, purpose))
@@ -48,7 +40,10 @@ func (key signer) mac(purpose string, body []byte) []byte {
 }
 
 func (key signer) seal(purpose string, v any) string {
-	body := must(pack.Marshal(v))
+	body, err := pack.Marshal(v)
+	if err != nil {
+		panic(err) // tokens and tickets hold only strings and numbers
+	}
 	return base64.RawURLEncoding.EncodeToString(append(key.mac(purpose, body), body...))
 }
 
@@ -59,14 +54,4 @@ func (key signer) open(purpose, text string, v any) bool {
 		return false
 	}
 	return pack.Unmarshal(b[macSize:], v) == nil
-}
-
-func encodeJSON(v any) []byte { return must(json.Marshal(v)) }
-
-// must is for encoding the product's own types, all of which encode.
-func must(b []byte, err error) []byte {
-	if err != nil {
-		panic(err)
-	}
-	return b
 }

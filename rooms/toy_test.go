@@ -36,7 +36,7 @@ type Ledger struct {
 	Joins, Drops, Reconnects, Leaves, Granted uint16   `sync:""`
 	Version                                   uint8    `sync:""`
 	Now                                       sim.Tick `sync:""`
-	Doom                                      sim.Tick
+	Doom, Trap                                sim.Tick
 }
 
 type Pebble struct {
@@ -58,6 +58,7 @@ type (
 	Stall  amount
 	Panic  amount
 	Doom   amount
+	Trap   amount
 	Beg    amount
 	Grant  amount
 
@@ -166,6 +167,7 @@ func toy(version int) *sim.Game {
 		}
 	})
 	command[Stall](g, "stall", func(_ *sim.World, _ *Pawn, n int32) { time.Sleep(time.Duration(n) * time.Millisecond) })
+	command[Trap](g, "trap", func(w *sim.World, _ *Pawn, n int32) { ledger(w).Trap = w.Tick() + sim.Tick(n) })
 	command[Panic](g, "panic", func(*sim.World, *Pawn, int32) { panic("boom") })
 	command[Doom](g, "doom", func(w *sim.World, _ *Pawn, n int32) { ledger(w).Doom = w.Tick() + sim.Tick(n) })
 	harmless := g.AfterStep

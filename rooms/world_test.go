@@ -130,6 +130,14 @@ func (w *world) config(options ...option) (*node, rooms.Config) {
 // start runs a node until the test ends, when every gauge must be back at zero.
 func (w *world) start(options ...option) *node {
 	w.t.Helper()
+	n := w.begin(options...)
+	n.AwaitLoaded()
+	return n
+}
+
+// begin is start without the wait for the rooms of an earlier run.
+func (w *world) begin(options ...option) *node {
+	w.t.Helper()
 	n, cfg := w.config(options...)
 	var err error
 	n.Hub, err = rooms.New(context.Background(), cfg)
@@ -139,7 +147,7 @@ func (w *world) start(options ...option) *node {
 	w.mu.Unlock()
 	w.t.Cleanup(func() {
 		n.stop()
-		if s := n.Stats(); s.Rooms != 0 || s.Degraded != 0 || s.Clients != 0 || s.Players != 0 || s.Spectators != 0 || n.pollers.Load() != 0 {
+		if s := n.Stats(); s.Rooms != 0 || s.Degraded != 0 || s.Paused != 0 || s.Outputs != 0 || s.Ended != 0 || s.Clients != 0 || s.Players != 0 || s.Spectators != 0 || n.pollers.Load() != 0 {
 			w.t.Errorf("after shutdown there are %d pollers, and %+v", n.pollers.Load(), s)
 		}
 	})

@@ -30,6 +30,8 @@ type Header struct {
 	Physics  string `json:"physics,omitempty"`
 	// Engine is zero in format 1. Revision says what that means.
 	Engine engine.Revision `json:"engine,omitempty"`
+	// PlainIDs is the last tick that format 1 recorded. The outputs up to it have no digest in their IDs.
+	PlainIDs entity.Tick `json:"plainIds,omitempty"`
 
 	Seed        uint64          `json:"seed,string"`
 	MaxEntities int             `json:"maxEntities,omitempty"`

@@ -21,6 +21,7 @@ const KeyframeInterval = 10 * engine.KeyframeEvery
 const (
 	flagGap        = 1
 	flagCompressed = 2
+	flagPartial    = 4
 )
 
 // maxInflated is the most that n compressed bytes may stand for. It bounds
@@ -33,6 +34,9 @@ type Keyframe struct {
 	Hash uint64
 	// Gap says that the ticks before this one were not recorded.
 	Gap bool
+	// Partial says that the body leaves out the outputs that wait. They are those of
+	// the last keyframe that is not partial, and those of the ticks since.
+	Partial bool
 	// End makes it the log's end record, whose state cannot be restored.
 	End bool
 
@@ -133,6 +137,9 @@ func (k *Keyframe) begin(b []byte, inflated int) []byte {
 	if k.Gap {
 		flags |= flagGap
 	}
+	if k.Partial {
+		flags |= flagPartial
+	}
 	if inflated > 0 {
 		flags |= flagCompressed
 	}
@@ -157,18 +164,23 @@ func (k *Keyframe) seal(b []byte, start int) ([]byte, error) {
 func (k *Keyframe) decode(rec Record) error {
 	c := cursor{b: rec.Payload}
 	flags := c.byte()
-	*k = Keyframe{Gap: flags&flagGap != 0, End: rec.Kind == KindEnd, Tick: c.tick(), Hash: c.fixed(8)}
+	*k = Keyframe{Gap: flags&flagGap != 0, Partial: flags&flagPartial != 0, End: rec.Kind == KindEnd, Tick: c.tick(), Hash: c.fixed(8)}
 	if flags&flagCompressed != 0 {
 		k.inflated = int(c.upTo(maxInflated(len(rec.Payload))))
 	}
 	k.body = c.b
-	if c.bad || flags > flagGap|flagCompressed {
+	if c.bad || flags > flagGap|flagCompressed|flagPartial {
 		return rec.Damaged("the start of the keyframe cannot be decoded")
 	}
 	if !k.End && k.Tick%engine.KeyframeEvery != 0 {
 		return rec.Damaged(fmt.Sprintf("a keyframe cannot fall on tick %d", k.Tick))
 	}
 	return nil
+}
+
+// IsPartial reports whether a record is a keyframe that leaves out its outputs.
+func (r Record) IsPartial() bool {
+	return r.Kind == KindKeyframe && len(r.Payload) > 0 && r.Payload[0]&flagPartial != 0
 }
 
 // Body decodes what the keyframe holds. The result is the caller's to keep.

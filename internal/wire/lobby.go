@@ -80,6 +80,7 @@ type Listing struct {
 	Name       string          `json:"name,omitempty"`
 	Phase      string          `json:"phase"`
 	Players    int             `json:"players"`
+	Bots       int             `json:"bots,omitempty"` // players who would give their seats to people
 	Seats      int             `json:"seats"`
 	Spectators int             `json:"spectators"`
 	Locked     bool            `json:"locked"`

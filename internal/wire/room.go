@@ -146,6 +146,9 @@ type Seat struct {
 	Bot       bool            `json:"bot,omitempty"`
 }
 
+// BuiltInBot starts the account of each bot that the server itself runs.
+const BuiltInBot = "bot:"
+
 // A RosterChange spares a large room from sending its whole roster to everyone for each join.
 type RosterChange struct {
 	Seats []Seat            `json:"seats,omitempty"` // new or different
@@ -203,5 +206,5 @@ type Left struct {
 const (
 	LeftKicked = "kicked"
 	LeftClosed = "closed" // the room ended, or an operator closed it
-	LeftFailed = "failed" // the game panicked
+	LeftFailed = "failed" // the game panicked, or is stuck in a step
 )

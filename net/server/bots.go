@@ -27,18 +27,20 @@ var botNames = []string{
 	"Indigo", "Juniper", "Kestrel", "Lichen", "Moss", "Nettle", "Onyx", "Pebble",
 }
 
-// botPool runs the bots that hosts ask for. Each is an ordinary client on a pipe, and ends when
-// it loses its seat, which its room sees to once the last person has left.
+// botPool runs the bots that hosts ask for. Each is an ordinary client on a pipe, and ends with that
+// pipe. If its seat is still there, as after a restart or a move, its room asks for it again.
 type botPool struct {
 	s *Server
+	// started is closed once the server has its hub. Rooms begin to load before that.
+	started chan struct{}
 
 	mu     sync.Mutex
 	total  int
-	byRoom map[string]map[int]bool // the numbers of a room's bots, which choose their names
+	byRoom map[string][]rooms.Identity
 }
 
 func newBotPool(s *Server) *botPool {
-	return &botPool{s: s, byRoom: map[string]map[int]bool{}}
+	return &botPool{s: s, started: make(chan struct{}), byRoom: map[string][]rooms.Identity{}}
 }
 
 // addTo adds the "bots" call, unless it is turned off or the user has one of that name.
@@ -76,25 +78,24 @@ func (p *botPool) fill(ctx context.Context, caller rooms.Caller, params botsPara
 		return result, refusal(wire.CodeNotInRoom, "join a room before you ask for bots")
 	}
 	room := running[i]
-	game := p.s.cfg.Games[slices.IndexFunc(p.s.cfg.Games, func(g *sim.Game) bool { return g.Name() == room.Game && g.Version() == room.Version })]
-	free := room.Seats - room.Players
+	game, free := p.gameOf(room), room.Seats-room.Players
 	switch {
 	case game.NewBot == nil:
 		return result, refusal(wire.CodeNotFound, "the game %s has no bot", room.Game)
 	case free <= 0:
 		return result, refusal(wire.CodeFull, "the room has no free seat")
 	}
-	numbers := p.reserve(room.ID, min(free, cmp.Or(int(params.Count), free)))
-	if len(numbers) == 0 {
+	added := p.reserve(room.ID, min(free, cmp.Or(int(params.Count), free)))
+	if len(added) == 0 {
 		limits := p.s.cfg.Limits
 		return result, refusal(wire.CodeLimit, "this server runs at most %d bots, and %d in a room", limits.Bots, limits.RoomBots)
 	}
 
-	outcomes := make(chan error, len(numbers))
-	for _, n := range numbers {
-		go p.play(game, room.ID, n, outcomes)
+	outcomes := make(chan error, len(added))
+	for _, who := range added {
+		go p.play(game, room.ID, who, outcomes)
 	}
-	for range numbers {
+	for range added {
 		select {
 		case <-ctx.Done():
 			return result, ctx.Err()
@@ -111,40 +112,67 @@ func (p *botPool) fill(ctx context.Context, caller rooms.Caller, params botsPara
 	return result, err
 }
 
-// reserve makes room for up to n more bots, within the limits.
-func (p *botPool) reserve(room string, n int) (numbers []int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	limits := p.s.cfg.Limits
-	n = min(n, limits.Bots-p.total, limits.RoomBots-len(p.byRoom[room]))
-	if n > 0 && p.byRoom[room] == nil {
-		p.byRoom[room] = map[int]bool{}
-	}
-	for number := 0; len(numbers) < n; number++ {
-		if !p.byRoom[room][number] {
-			p.byRoom[room][number], numbers = true, append(numbers, number)
-		}
-	}
-	p.total += n
-	return numbers
+func (p *botPool) gameOf(room rooms.Info) *sim.Game {
+	games := p.s.cfg.Games
+	return games[slices.IndexFunc(games, func(g *sim.Game) bool { return g.Name() == room.Game && g.Version() == room.Version })]
 }
 
-func (p *botPool) release(room string, number int) {
+// revive connects a bot to the seat that it has, unless it is on its way there already.
+func (p *botPool) revive(room rooms.Info, seat rooms.Seat) {
+	game, who := p.gameOf(room), rooms.Identity{Account: seat.Account, Name: seat.Name, Bot: true}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	running := slices.ContainsFunc(p.byRoom[room.ID], func(b rooms.Identity) bool { return b.Account == who.Account })
+	if !running && !p.s.cfg.NoBots && game.NewBot != nil && p.add(room.ID, who) {
+		go p.play(game, room.ID, who, make(chan error, 1))
+	}
+}
+
+// reserve makes up to n more bots, within the limits, with names that the room's other bots do not have.
+func (p *botPool) reserve(room string, n int) (added []rooms.Identity) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for number := 0; len(added) < n; number++ {
+		who := rooms.Identity{Account: botPrefix + randomID(), Name: botNames[number%len(botNames)], Bot: true}
+		if round := number / len(botNames); round > 0 {
+			who.Name = fmt.Sprint(who.Name, " ", round+1)
+		}
+		if slices.ContainsFunc(p.byRoom[room], func(b rooms.Identity) bool { return b.Name == who.Name }) {
+			continue
+		}
+		if !p.add(room, who) {
+			break
+		}
+		added = append(added, who)
+	}
+	return added
+}
+
+// add counts a bot, if the limits allow it. The caller holds the lock.
+func (p *botPool) add(room string, who rooms.Identity) bool {
+	if limits := p.s.cfg.Limits; p.total >= limits.Bots || len(p.byRoom[room]) >= limits.RoomBots {
+		return false
+	}
+	p.total++
+	p.byRoom[room] = append(p.byRoom[room], who)
+	return true
+}
+
+func (p *botPool) release(room, account string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.total--
-	if delete(p.byRoom[room], number); len(p.byRoom[room]) == 0 {
+	if p.byRoom[room] = slices.DeleteFunc(p.byRoom[room], func(b rooms.Identity) bool { return b.Account == account }); len(p.byRoom[room]) == 0 {
 		delete(p.byRoom, room)
 	}
 }
 
 // play runs one bot to its end, and sends the outcome of its join.
-func (p *botPool) play(game *sim.Game, room string, number int, outcomes chan<- error) {
+func (p *botPool) play(game *sim.Game, room string, who rooms.Identity, outcomes chan<- error) {
 	ctx, done := p.s.tasks.start(context.Background())
 	defer done()
-	who := rooms.Identity{Account: botPrefix + randomID(), Name: botNames[number%len(botNames)], Bot: true}
-	if round := number / len(botNames); round > 0 {
-		who.Name = fmt.Sprint(who.Name, " ", round+1)
+	if <-p.started; p.s.hub == nil {
+		return // the server failed to start
 	}
 	seated := false
 	report, err := bots.Run(ctx, bots.Config{
@@ -160,7 +188,7 @@ func (p *botPool) play(game *sim.Game, room string, number int, outcomes chan<- 
 			}
 		},
 	})
-	p.release(room, number)
+	p.release(room, who.Account)
 	err = errors.Join(err, report.Err())
 	switch {
 	case !seated:

@@ -19,7 +19,7 @@ import (
 // Prefixes of the accounts that the server makes up.
 const (
 	guestPrefix = "guest:"
-	botPrefix   = "bot:"
+	botPrefix   = wire.BuiltInBot
 	adminPrefix = "admin:"
 )
 

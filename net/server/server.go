@@ -15,6 +15,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -41,6 +42,7 @@ type Server struct {
 	pages     http.Handler
 	admin     http.Handler
 	tasks     *tasks
+	reached   atomic.Bool // by a request, which shows that the program listens
 
 	warnProxy  sync.Once
 	warnOrigin rate.Sometimes
@@ -96,7 +98,9 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		URL: cfg.PublicURL, Build: build.Version(), MessageSize: cfg.Limits.MessageSize,
 		NewPoller: func() (socket.Poller, error) { return s.transport.NewPoller(), nil },
 		Limits:    cfg.RoomLimits, Hooks: s.bots.addTo(cfg.Hooks), Logger: s.log,
+		Reachable: s.reached.Load, ReviveBot: s.bots.revive,
 	})
+	close(s.bots.started)
 	if err != nil {
 		jwt.close()
 		s.flushLog()
@@ -126,6 +130,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 // ServeHTTP serves players.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.reached.Store(true)
 	switch strings.TrimPrefix(r.URL.Path, "/") {
 	case "ws":
 		if s.admitOrigin(w, r) {

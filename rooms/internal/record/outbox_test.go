@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog/thlogtest"
 	"github.com/tickhall/tickhall/rooms/internal/record"
@@ -20,6 +22,7 @@ type hook struct {
 	mu   sync.Mutex
 	fail func() error
 	got  []string
+	ids  []string
 }
 
 func (h *hook) deliver(_ context.Context, o record.Output) error {
@@ -28,7 +31,8 @@ func (h *hook) deliver(_ context.Context, o record.Output) error {
 	if h.fail != nil {
 		return h.fail()
 	}
-	h.got = append(h.got, fmt.Sprintf("%s %s", o.ID, o.Value))
+	place := o.ID[:strings.LastIndex(o.ID, "-")]
+	h.got, h.ids = append(h.got, fmt.Sprintf("%s %s", place, o.Value)), append(h.ids, o.ID)
 	return nil
 }
 
@@ -100,6 +104,49 @@ func TestOutputsCrossACrash(t *testing.T) {
 		r.verify(v1)
 		h.want(t)
 	})
+}
+
+// A store that is put back from a backup plays the same ticks again.
+func TestAnotherOutputOnTheSameTickHasAnotherID(t *testing.T) {
+	var h hook
+	for _, n := range []int16{5, 5, 6} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, thlogtest.Script{2: tally.Add{N: n}, 4: tally.Pay{}})
+			r.cfg.Deliver = h.deliver
+			r.create(counter).pace(9)
+		})
+	}
+	if len(h.ids) != 3 || h.ids[0] != h.ids[1] || h.ids[0] == h.ids[2] {
+		t.Fatalf("the IDs are %q", h.ids)
+	}
+}
+
+func TestKeyframesDoNotRepeatALongBacklog(t *testing.T) {
+	sizeAfter := func(keyframes entity.Tick) (size int) {
+		synctest.Test(t, func(t *testing.T) {
+			script, h, ticks := thlogtest.Script{}, &hook{}, keyframes*600+30
+			var want []string
+			for tick := entity.Tick(2); tick < ticks; tick += 2 {
+				script[tick], want = tally.Pay{}, append(want, fmt.Sprintf(`room-%d-0 {"total":0}`, tick))
+			}
+			r := newRig(t, script)
+			r.cfg.Deliver = h.deliver
+			h.failWith(func() error { return errors.New("down") })
+			r.create(counter).play(ticks)
+			r.crash()
+			size = len(r.bytes())
+			h.failWith(nil)
+			r.resume(v1)
+			h.want(t, want...)
+			if s := r.verify(v1); s.Last != ticks || r.match.Tick() != ticks {
+				t.Fatalf("the log: %+v", s)
+			}
+		})
+		return size
+	}
+	if short, long := sizeAfter(2), sizeAfter(12); long > 6*short {
+		t.Fatalf("six times the outage took %d bytes, against %d", long, short)
+	}
 }
 
 func TestLogIsNotFinishedBeforeItsOutputs(t *testing.T) {

@@ -1,13 +1,14 @@
-// Package record keeps a room's log. The room's goroutine steps its match
-// through a Recorder, which encodes into memory and never waits; a goroutine
-// of the recorder's own appends to the store. The package also delivers
-// outputs, feeds followers, and loads a room to resume it.
+// Package record keeps a room's log. The room's goroutine gives each step to a
+// Recorder, which encodes into memory and never waits; a goroutine of the
+// recorder's own appends to the store. The package also delivers outputs, feeds
+// followers, and loads a room to resume it.
 package record
 
 import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
@@ -16,9 +17,10 @@ import (
 	"github.com/tickhall/tickhall/internal/thlog"
 )
 
-// Config is what all of a node's recorders share.
+// Config is what a recorder needs of its node.
 type Config struct {
-	Store storage.Store
+	Store  storage.Logs
+	Policy Policy
 	// Logger may be nil, for slog.Default.
 	Logger *slog.Logger
 	// Build names this binary in the logs.
@@ -26,6 +28,11 @@ type Config struct {
 	// Deliver, if set, gets each room's outputs in order, once they are
 	// durable. After an error it is called again with the same output.
 	Deliver func(context.Context, Output) error
+	// Waiting, if set, counts the outputs that Deliver has yet to take.
+	Waiting *atomic.Int64
+	// Reclaim is called when the store has lost the log. It puts the room's
+	// directory entry back, and gives a higher epoch to claim the log with.
+	Reclaim func(context.Context) (epoch uint64, err error)
 	// SegmentSize is the size in bytes past which a log starts a new segment
 	// at its next keyframe. Zero means 8 MiB.
 	SegmentSize int64
@@ -47,24 +54,14 @@ type Output struct {
 type StateFunc func() []byte
 
 const (
-	// holdLimit is how long patches wait for the disk.
-	holdLimit = 100 * time.Millisecond
 	// backlogLimit is how many ticks wait in memory for a disk, before a gap.
 	backlogLimit = 10 * entity.Second
-
-	// sharedBatch is how many ticks go into one append to a shared store.
-	sharedBatch = entity.Second / 10
-	// sharedLagLimit is when a shared store's delay is worth reporting.
-	sharedLagLimit = time.Second
-	// stallLimit is how long a room plays on while a shared store takes nothing.
-	stallLimit = 30 * time.Second
-
 	// keptBuffer is the most memory that a buffer keeps between uses.
 	keptBuffer = 64 << 10
 )
 
-// A Recorder steps a match and logs it. Only the room's goroutine may use it,
-// and must end it with Suspend, Finish or Discard.
+// A Recorder logs a match. One goroutine at a time may use it, and must end it
+// with Close, Finish or Discard.
 type Recorder struct {
 	match  engine.Match
 	state  StateFunc
@@ -72,7 +69,7 @@ type Recorder struct {
 	enc    thlog.Encoder
 	w      *writer
 	logger *slog.Logger
-	shared bool
+	policy Policy
 
 	// filling takes sealed records. The writer has handed while it is busy.
 	filling, handed *batch
@@ -83,20 +80,20 @@ type Recorder struct {
 
 	degraded bool
 	gap      bool // records are being dropped
-	failed   bool // the match has
+	failed   bool // the match has failed
 	ended    bool // the log has its end record
+	stopping bool // the log is to end on a keyframe
 
 	followers []follower
 }
 
 // Create starts the log of a match that has not yet stepped. It neither waits
-// nor fails: while the store does, the room is degraded.
+// nor fails: while the store does, the room is degraded or paused.
 func Create(cfg Config, room string, epoch uint64, match engine.Match, setup engine.Setup, state StateFunc) *Recorder {
 	h := thlog.NewHeader(room, match, setup)
 	h.Build, h.Created = cfg.Build, time.Now().UTC().Format(time.RFC3339)
 	r := newRecorder(cfg, h, match, h.Tick, state)
 	r.w.epoch, r.cause = epoch, thlog.CauseCreate
-	r.w.written.Store(-1)
 	r.w.start()
 	r.keyframe()
 	r.handOver()
@@ -105,7 +102,7 @@ func Create(cfg Config, room string, epoch uint64, match engine.Match, setup eng
 
 func newRecorder(cfg Config, h thlog.Header, match engine.Match, tick entity.Tick, state StateFunc) *Recorder {
 	r := &Recorder{
-		match: match, state: state, header: h, w: newWriter(cfg, h), shared: cfg.Store.Shared(),
+		match: match, state: state, header: h, w: newWriter(cfg, h), policy: cfg.Policy,
 		filling: &batch{}, handed: &batch{tick: tick}, keyframed: -1,
 	}
 	r.logger = r.w.logger
@@ -113,18 +110,17 @@ func newRecorder(cfg Config, h thlog.Header, match engine.Match, tick entity.Tic
 	return r
 }
 
-// Step runs and logs the next tick, and returns the match's error. After one,
-// the room should call Finish.
-func (r *Recorder) Step(inputs []engine.Input) error {
-	err := r.match.Step(inputs)
+// Record logs the step that the match has just taken, with its error. After
+// one, the room should call End.
+func (r *Recorder) Record(inputs []engine.Input, err error) {
 	if r.failed {
-		return err
+		return
 	}
 	r.enc.Step(r.match, inputs, err)
 	if err != nil {
 		r.failed = true
 		r.Flush()
-		return err
+		return
 	}
 	tick := r.match.Tick()
 	for i, o := range r.match.Outputs() {
@@ -136,11 +132,6 @@ func (r *Recorder) Step(inputs []engine.Input) error {
 		}
 		r.startFollowers()
 	}
-	if r.shared && tick-r.handed.tick >= sharedBatch && !r.w.busy.Load() {
-		r.seal()
-		r.handOver()
-	}
-	return nil
 }
 
 // Note logs something of the room's own, such as a change of host or a line
@@ -153,39 +144,46 @@ func (r *Recorder) Note(name string, data []byte) {
 	}
 }
 
+// Hurry has the ticks up to the next Flush made safe as soon as they are
+// written, since a back end waits for them.
+func (r *Recorder) Hurry() { r.w.hurry.Store(int64(r.enc.Tick())) }
+
 // Flush sends the ticks so far on their way. Call it on each patch tick.
 func (r *Recorder) Flush() {
 	r.seal()
 	r.poll()
 }
 
-// Released reports whether the patch of a flushed tick may go to clients. If
-// not, ask again after Wake and after each tick.
-func (r *Recorder) Released(tick entity.Tick) bool {
+// Progress gives the last flushed tick that clients may be shown, and the last
+// that a back end may be told of. Ask again after Wake and after each tick.
+func (r *Recorder) Progress() (shown, safe entity.Tick) {
 	r.poll()
-	return r.shared || r.degraded || r.Written() >= tick
+	if shown = r.Written(); r.degraded {
+		shown = r.enc.Tick()
+	}
+	return shown, entity.Tick(r.w.safe.Load())
 }
 
-// Wake signals that Released or Fenced may have a new answer.
+// Wake signals that Progress or Fenced may have a new answer.
 func (r *Recorder) Wake() <-chan struct{} { return r.w.wake }
 
 // Written is the last tick that would survive the death of this process.
 func (r *Recorder) Written() entity.Tick { return entity.Tick(r.w.written.Load()) }
 
-// Degraded reports whether the store is behind, as of the last Flush or Released.
+// Degraded reports whether patches have stopped waiting for the log, as of the last Flush or Progress.
 func (r *Recorder) Degraded() bool { return r.degraded }
 
 // Gapped reports whether ticks are going unrecorded just now.
 func (r *Recorder) Gapped() bool { return r.gap }
 
-// Stalled reports whether a shared store has taken nothing for so long that
-// the room must stop stepping. Keep asking: it clears when the store is back.
+// Stalled reports whether the store has taken nothing for so long that the room
+// must stop stepping. Keep asking: it clears when the store is back.
 func (r *Recorder) Stalled() bool {
-	if !r.shared || !r.degraded {
+	if r.policy.PauseAfter == 0 {
 		return false
 	}
 	r.poll()
-	return r.lag() > stallLimit
+	return r.lag() > r.policy.PauseAfter
 }
 
 // Fenced reports whether another node has taken the room over. The room must
@@ -213,7 +211,14 @@ func (r *Recorder) keyframeDue() bool {
 
 func (r *Recorder) keyframe() {
 	r.seal()
-	k := thlog.NewKeyframe(takeBuffer(), r.match, thlog.Body{Room: r.state(), Outputs: r.w.outbox.list()})
+	body := thlog.Body{Room: r.state()}
+	// A segment stands alone, and a gap has lost the records of its outputs.
+	partial := r.cause == "" && !r.gap && r.header.Revision() > engine.Revision1 && r.w.outbox.long()
+	if !partial {
+		body.Outputs = r.w.outbox.list()
+	}
+	k := thlog.NewKeyframe(takeBuffer(), r.match, body)
+	k.Partial = partial
 	p := part{keyframe: &k}
 	if k.Gap, r.gap = r.gap, false; k.Gap {
 		r.logger.Warn("recording again after a gap", "after", r.Written(), "until", k.Tick)
@@ -232,6 +237,9 @@ func (r *Recorder) keyframe() {
 
 // poll gives an idle writer more to do, and judges how far behind it is.
 func (r *Recorder) poll() {
+	if r.w.rewound.Load() {
+		r.startOver()
+	}
 	if !r.w.busy.Load() {
 		if r.filling.empty() {
 			if r.degraded && !r.gap {
@@ -240,32 +248,41 @@ func (r *Recorder) poll() {
 			}
 			return
 		}
-		if !r.shared || r.degraded || r.failed {
-			r.handOver()
-		}
+		r.handOver()
 	}
 	if r.degraded {
 		r.checkBacklog()
 		return
 	}
-	limit := holdLimit
-	if r.shared {
-		limit = sharedLagLimit
+	if r.policy.DegradeAfter == 0 {
+		return
 	}
-	switch left := limit - r.lag(); {
+	switch left := r.policy.DegradeAfter - r.lag(); {
 	case left <= 0:
-		r.degraded = true
-		r.logger.Warn("the room is degraded: its log is behind, so a crash now would lose play that clients have seen", "written", r.Written())
-	case left < time.Second/time.Duration(entity.Second) && !r.shared:
+		r.degrade()
+	case left < time.Second/time.Duration(entity.Second):
 		// The next tick would notice too late.
 		time.AfterFunc(left, r.w.signal)
 	}
 }
 
-// checkBacklog bounds the memory that a stuck disk takes. A shared store
-// needs no gap, since the room stalls instead.
+func (r *Recorder) degrade() {
+	if !r.degraded && r.policy.DegradeAfter > 0 {
+		r.degraded = true
+		r.logger.Warn("the room is degraded: its log is behind, so a crash now would lose play that clients have seen", "written", r.Written())
+	}
+}
+
+// startOver has the next keyframe begin a segment, in a log that the store has lost.
+func (r *Recorder) startOver() {
+	r.w.rewound.Store(false)
+	r.gap, r.cause, r.keyframed = true, thlog.CauseRecover, -1
+	r.degrade()
+}
+
+// checkBacklog bounds the memory that a stuck disk takes.
 func (r *Recorder) checkBacklog() {
-	if r.shared || r.gap || r.filling.empty() || r.filling.tick-r.handed.tick < backlogLimit {
+	if r.gap || r.filling.empty() || r.filling.tick-r.handed.tick < backlogLimit {
 		return
 	}
 	r.gap = true

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -120,36 +121,91 @@ func TestFullDiskLeavesAMarkedGap(t *testing.T) {
 	}
 }
 
-func TestSharedStoreIsBatchedAndStallsTheRoom(t *testing.T) {
+func TestInAClusterPatchesWaitAndTheRoomPauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, nil)
 		r.store.shared = true
+		r.cfg.Policy = record.PolicyFor(r.store)
 		r.create(counter).pace(60)
-		if appends := r.store.appends.Load(); appends != 1+10 || r.store.syncs.Load() != 0 {
+		if appends := r.store.appends.Load(); appends != 1+20 || r.store.syncs.Load() != 0 {
 			t.Fatalf("a second took %d appends", appends)
 		}
 		release := block(&r.store.append)
 		for !r.Stalled() {
-			if r.pace(1); !r.Released(r.match.Tick()) {
-				t.Fatal("a patch waits for a shared store")
-			}
+			r.pace(1)
 		}
-		if played := r.match.Tick() - r.Written(); played < 29*entity.Second || played > 30*entity.Second+6 {
-			t.Fatalf("the room played %d ticks past its log", played)
+		time.Sleep(time.Hour)
+		if shown, safe := r.Progress(); shown != 60 || safe != 60 || r.match.Tick() != 94 || r.Degraded() {
+			t.Fatalf("the room played to tick %d, may show %d and may confirm %d", r.match.Tick(), shown, safe)
 		}
 		release()
 		for r.Stalled() {
 			time.Sleep(10 * time.Millisecond)
 		}
-		r.pace(60)
-		if r.Degraded() {
-			t.Fatal("still degraded")
-		}
+		r.pace(26)
 		must(t, r.Suspend(t.Context()))
 		if s := r.verify(v1); s.Last != r.match.Tick() || s.Gaps != nil {
 			t.Fatalf("the log: %+v", s)
 		}
 	})
+}
+
+func TestABackEndWaitsForASyncAndNoLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil).create(counter)
+		r.pace(5)
+		release := block(&r.store.sync)
+		r.Hurry()
+		r.pace(1)
+		if shown, safe := r.Progress(); shown != 6 || safe >= 5 {
+			t.Fatalf("before the sync, shown is %d and safe is %d", shown, safe)
+		}
+		release()
+		synctest.Wait()
+		if _, safe := r.Progress(); safe != 6 {
+			t.Fatalf("after the sync, safe is %d", safe)
+		}
+	})
+}
+
+func TestALogThatTheStoreLostGoesOnFromMemory(t *testing.T) {
+	for _, c := range []string{"append", "sync", "shared", "stop", "end"} {
+		synctest.Test(t, func(t *testing.T) {
+			var hook hook
+			r := newRig(t, thlogtest.Script{70: tally.Add{N: 7}, 71: tally.Pay{}})
+			r.store.shared = c == "shared"
+			r.cfg.Policy, r.cfg.Deliver = record.PolicyFor(r.store), hook.deliver
+			fault := map[bool]*atomic.Pointer[func(context.Context) error]{false: &r.store.append, true: &r.store.sync}[c == "sync"]
+			r.cfg.Reclaim = func(context.Context) (uint64, error) {
+				fault.Store(nil)
+				return 2, nil
+			}
+			r.create(counter).pace(66)
+			fault.Store(new(func(context.Context) error { return storage.ErrRewound }))
+			if r.pace(51); c == "shared" && r.Released(69) {
+				t.Fatal("a tick that no log has may be shown")
+			}
+			hook.want(t)
+			switch c {
+			case "end":
+				must(t, r.Finish(t.Context(), ""))
+			case "stop":
+				r.pace(3)
+				must(t, r.Suspend(t.Context()))
+			default:
+				r.pace(9)
+			}
+			hook.want(t, `room-71-0 {"total":7}`)
+			if c == "end" {
+				return
+			}
+			hash := r.match.Hash()
+			r.epoch = 2
+			if r.resume(v1); r.match.Hash() != hash || len(r.verify(v1).Gaps) != 1 {
+				t.Fatalf("%s: resumed on tick %d, from %+v", c, r.match.Tick(), r.verify(v1))
+			}
+		})
+	}
 }
 
 func TestFencedWriterLearnsIt(t *testing.T) {

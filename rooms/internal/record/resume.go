@@ -54,13 +54,37 @@ type Resumed struct {
 // It changes nothing in the log. The error is ErrUnfit or the store's:
 // storage.ErrNotFound and storage.ErrFinished mean that there is nothing to resume.
 func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []engine.Rules) (*Resumed, error) {
+	return open(ctx, cfg, room, epoch, func(res *Resumed) error {
+		state, steps, err := res.read()
+		if err != nil || res.Ended {
+			return err
+		}
+		return res.revive(rules, state, steps)
+	})
+}
+
+// Reopen claims the log of a room that will not play again, and runs none of its
+// game's code. Only End and Finish are left to do. The errors are those of Resume.
+func Reopen(ctx context.Context, cfg Config, room string, epoch uint64) (*Recorder, error) {
+	res, err := open(ctx, cfg, room, epoch, func(res *Resumed) error {
+		_, _, err := res.read()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	res.Ended, res.cause = true, ""
+	return res.Start(nil), nil
+}
+
+func open(ctx context.Context, cfg Config, room string, epoch uint64, load func(*Resumed) error) (*Resumed, error) {
 	log, err := cfg.Store.Claim(ctx, room, epoch)
 	if err != nil {
 		return nil, err
 	}
 	res := &Resumed{cfg: cfg, log: log, Seqs: map[entity.PlayerID]uint64{}}
 	if res.tail, err = readTail(ctx, cfg.Store, room); err == nil {
-		if err = res.load(rules); err != nil {
+		if err = load(res); err != nil {
 			err = fmt.Errorf("%w: %w", ErrUnfit, err)
 		}
 	}
@@ -74,18 +98,21 @@ func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []
 	return res, nil
 }
 
-func (res *Resumed) load(games playback.Games) error {
-	var state []byte
-	var steps int
+// read takes in the tail. It returns the state at its keyframe, and how many steps follow.
+func (res *Resumed) read() (state []byte, steps int, err error) {
 	var delivered thlog.Mark
-	err := res.tail.each(func(item thlog.Item) error {
+	err = res.tail.eachSinceOutputs(func(item thlog.Item) error {
 		switch item := item.(type) {
 		case *thlog.Keyframe:
 			body, err := item.Body()
-			if res.outputs, res.last = body.Outputs, item.Tick; item.End {
+			if !item.Partial {
+				res.outputs = body.Outputs
+			}
+			if res.last = item.Tick; item.End {
 				res.Ended, res.closed = true, true
 			} else {
-				state, res.State = body.State, body.Room
+				state, steps, res.State, res.Notes = body.State, 0, body.Room, nil
+				clear(res.Seqs)
 			}
 			return err
 		case *thlog.Step:
@@ -107,10 +134,7 @@ func (res *Resumed) load(games playback.Games) error {
 		return nil
 	})
 	res.outputs = slices.DeleteFunc(res.outputs, func(o thlog.Output) bool { return !o.After(delivered) })
-	if err != nil || res.Ended {
-		return err
-	}
-	return res.revive(games, state, steps)
+	return state, steps, err
 }
 
 // revive finds the rules that the match can go on under.
@@ -221,6 +245,9 @@ func (res *Resumed) Start(state StateFunc) *Recorder {
 	if res.cause != "" {
 		h.Describe(res.Match)
 		h.Build = res.cfg.Build
+		if res.tail.header.Revision() == engine.Revision1 && h.Revision() > engine.Revision1 {
+			h.PlainIDs = tick
+		}
 	}
 	r := newRecorder(res.cfg, h, res.Match, tick, state)
 	r.cause, r.failed, r.ended = res.cause, res.Ended, res.closed

@@ -115,7 +115,7 @@ func newRig(t testing.TB, script thlogtest.Script) *rig {
 	disk, err := store.OpenDisk(r.dir, nil)
 	must(t, err)
 	r.store = &faulty{Store: disk}
-	r.cfg = record.Config{Store: r.store, Build: "first", Logger: slog.New(slog.NewTextHandler(&r.output, nil))}
+	r.cfg = record.Config{Store: r.store, Policy: record.PolicyFor(r.store), Build: "first", Logger: slog.New(slog.NewTextHandler(&r.output, nil))}
 	t.Cleanup(func() {
 		r.crash()
 		disk.Close()
@@ -158,6 +158,27 @@ func (r *rig) resume(variants ...tally.Variant) *record.Resumed {
 	r.match = res.Match
 	r.Recorder = res.Start(r.state)
 	return res
+}
+
+func (r *rig) Step(inputs []engine.Input) error {
+	err := r.match.Step(inputs)
+	r.Record(inputs, err)
+	return err
+}
+
+func (r *rig) Released(tick entity.Tick) bool {
+	shown, _ := r.Progress()
+	return shown >= tick
+}
+
+func (r *rig) Suspend(ctx context.Context) error {
+	r.Stop()
+	return r.Close(ctx)
+}
+
+func (r *rig) Finish(ctx context.Context, reason string) error {
+	r.End(reason)
+	return r.Recorder.Finish(ctx)
 }
 
 // step runs a tick, and reports whether it was a patch's.

@@ -17,7 +17,10 @@ type tail struct {
 	header   *thlog.Header
 	keyframe *thlog.Keyframe
 	records  []byte // the header's, the keyframe's and those after it
-	size     int64
+	// earlier has the records before a partial keyframe, from the header and the last whole keyframe on.
+	earlier    []byte
+	headerSize int
+	size       int64
 }
 
 // failingReader tells a store that cannot be read from a log that is damaged.
@@ -50,6 +53,13 @@ func readTail(ctx context.Context, logs storage.Logs, room string) (*tail, error
 		case rec.Kind == thlog.KindHeader:
 			header = thlog.AppendRecord(nil, rec.Kind, rec.Payload)
 		case rec.Kind == thlog.KindKeyframe:
+			if !rec.IsPartial() {
+				t.earlier = nil
+			} else if t.earlier == nil {
+				t.earlier = bytes.Clone(t.records)
+			} else {
+				t.earlier = append(t.earlier, t.records[len(header):]...)
+			}
 			t.records = thlog.AppendRecord(append(t.records[:0], header...), rec.Kind, rec.Payload)
 		default:
 			t.records = thlog.AppendRecord(t.records, rec.Kind, rec.Payload)
@@ -59,7 +69,7 @@ func readTail(ctx context.Context, logs storage.Logs, room string) (*tail, error
 		return nil, in.err
 	}
 	if errors.Is(err, io.EOF) {
-		t.size = s.Offset()
+		t.size, t.headerSize = s.Offset(), len(header)
 		err = t.open(header)
 	}
 	if err != nil && !errors.Is(err, storage.ErrNotFound) {
@@ -86,8 +96,18 @@ func (t *tail) open(header []byte) error {
 }
 
 // each calls f with the items of the tail.
-func (t *tail) each(f func(thlog.Item) error) error {
-	log := thlog.NewReader(bytes.NewReader(t.records), 0)
+func (t *tail) each(f func(thlog.Item) error) error { return each(bytes.NewReader(t.records), f) }
+
+// eachSinceOutputs is like each, but starts at the last keyframe that lists the outputs that wait.
+func (t *tail) eachSinceOutputs(f func(thlog.Item) error) error {
+	if t.earlier == nil {
+		return t.each(f)
+	}
+	return each(io.MultiReader(bytes.NewReader(t.earlier), bytes.NewReader(t.records[t.headerSize:])), f)
+}
+
+func each(records io.Reader, f func(thlog.Item) error) error {
+	log := thlog.NewReader(records, 0)
 	for {
 		item, err := log.Next()
 		if errors.Is(err, io.EOF) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +19,6 @@ const (
 	// segmentTicks rolls the log of a room that is resumed too often for one
 	// writer to see it grow.
 	segmentTicks = 4 * 3600 * entity.Second
-	// syncDelay leaves the sync itself a share of the second that it is due in.
-	syncDelay = 900 * time.Millisecond
 )
 
 // A writer is the half of a recorder that waits for the store.
@@ -42,16 +40,18 @@ type writer struct {
 	busy        atomic.Bool
 	written     atomic.Int64 // a tick
 	fenced      atomic.Bool
+	rewound     atomic.Bool // the room must start a new segment
 	segmentFull atomic.Bool
-	syncArmed   atomic.Bool
-	syncing     atomic.Bool
+	syncer
 
-	// log is set before anything is written. The rest is the goroutine's own.
+	// The goroutine alone changes these, and log only with the syncer's lock held.
 	log         storage.Log
-	syncTimer   *time.Timer
-	segmentSize int64
+	segmentSize int64 // without the opening, which holds all outputs that wait
+	opening     int64
 	segmentTick entity.Tick
-	marked      thlog.Mark // the last delivery that the log knows of
+	marked      thlog.Mark   // the last delivery that the log knows of
+	end         *entity.Tick // of the end record, once there is one
+	headless    bool         // the log was lost, and takes nothing before a new segment
 }
 
 func newWriter(cfg Config, h thlog.Header) *writer {
@@ -61,11 +61,19 @@ func newWriter(cfg Config, h thlog.Header) *writer {
 		batches: make(chan *batch, 1), wake: make(chan struct{}, 1), stop: make(chan bool, 1), done: make(chan struct{}),
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
-	w.outbox = &outbox{w: w, game: h.Game, progress: make(chan struct{}, 1)}
+	w.outbox, w.distrusted = newOutbox(w, &h), make(chan struct{}, 1)
+	w.written.Store(-1)
+	w.safe.Store(-1)
+	w.hurry.Store(-1)
 	return w
 }
 
 func (w *writer) start() {
+	if w.log != nil {
+		// The last process may have died before it synced what it wrote.
+		w.appends.Add(1)
+		w.wrote(entity.Tick(w.written.Load()))
+	}
 	go func() {
 		defer close(w.done)
 		w.err = w.run()
@@ -74,8 +82,8 @@ func (w *writer) start() {
 			w.fenced.Store(true)
 			w.signal()
 		}
-		if w.syncTimer != nil {
-			w.syncTimer.Stop()
+		if w.timer != nil {
+			w.timer.Stop()
 		}
 		if w.log != nil {
 			w.err = errors.Join(w.err, w.log.Close())
@@ -98,22 +106,67 @@ func signal(c chan<- struct{}) {
 
 func (w *writer) run() (err error) {
 	if w.log == nil {
-		err = w.retry("claim the log", func() (err error) {
-			w.log, err = w.cfg.Store.Claim(w.ctx, w.room, w.epoch)
-			return err
-		})
+		err = w.claim()
 	}
 	for err == nil {
 		select {
 		case b := <-w.batches:
-			err = w.write(b)
+			err = w.surely(func() error { return w.write(b) })
 		case <-w.outbox.progress:
-			err = w.markDelivered()
+			err = w.surely(w.markDelivered)
+		case <-w.distrusted:
+			err = w.reclaim(errors.New("it cannot be synced"))
 		case finish := <-w.stop:
-			return w.close(finish)
+			return w.surely(func() error { return w.close(finish) })
 		}
 	}
 	return err
+}
+
+func (w *writer) claim() error {
+	return w.retry("claim the log", func() error {
+		log, err := w.cfg.Store.Claim(w.ctx, w.room, w.epoch)
+		if err == nil {
+			w.setLog(log)
+		}
+		return err
+	})
+}
+
+// surely calls f, and again on a fresh log each time that the store has lost the last.
+func (w *writer) surely(f func() error) error {
+	for {
+		err := f()
+		if !errors.Is(err, storage.ErrRewound) {
+			return err
+		}
+		if err := w.reclaim(err); err != nil {
+			return err
+		}
+	}
+}
+
+// reclaim replaces a log that the store has lost. The room has its match in
+// memory, so only inputs are missing, and the log marks that gap.
+func (w *writer) reclaim(why error) error {
+	w.logger.Error("the store has lost some of the room's log, which goes on in a new segment", "error", why)
+	_ = w.log.Close() // it is spent
+	w.setLog(nil)
+	w.headless = true
+	w.rewound.Store(true)
+	w.signal()
+	if err := w.retry("put the room back in the directory", func() (err error) {
+		w.epoch, err = w.cfg.Reclaim(w.ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := w.claim(); err != nil {
+		return err
+	}
+	w.skip()
+	w.signal()
+	return nil
 }
 
 // retry calls f until it succeeds, the log is lost or the writer is cancelled.
@@ -128,7 +181,7 @@ func (w *writer) retryUpTo(longest time.Duration, what string, f func() error) e
 			return err
 		}
 		err := f()
-		if err == nil || lost(err) || w.ctx.Err() != nil {
+		if err == nil || lost(err) || errors.Is(err, storage.ErrRewound) || w.ctx.Err() != nil {
 			return err
 		}
 		if time.Since(reported) > time.Minute {
@@ -144,38 +197,60 @@ func (w *writer) retryUpTo(longest time.Duration, what string, f func() error) e
 }
 
 func (w *writer) write(b *batch) error {
-	plain := b.records
-	if len(b.parts) > 0 {
-		plain = plain[:b.parts[0].at]
+	parts, from := b.parts, 0
+	if n := len(parts); n > 0 && parts[n-1].keyframe.End {
+		w.end = &parts[n-1].keyframe.Tick
 	}
-	err := w.append(storage.Chunk{Data: plain})
-	for i := 0; i < len(b.parts) && err == nil; i++ {
-		end := len(b.records)
-		if i+1 < len(b.parts) {
-			end = b.parts[i+1].at
+	if w.headless {
+		i := slices.IndexFunc(parts, func(p part) bool { return p.header != nil && p.keyframe.Gap })
+		if i < 0 {
+			w.skip()
+			w.busy.Store(false)
+			w.signal()
+			return nil
 		}
-		err = w.writePart(b.parts[i], b.records[b.parts[i].at:end])
+		parts, from, w.headless = parts[i:], parts[i].at, false
+	}
+	end := func(i int) int {
+		if i < len(parts) {
+			return parts[i].at
+		}
+		return len(b.records)
+	}
+	err := w.append(storage.Chunk{Data: b.records[from:end(0)]})
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = w.writePart(parts[i], b.records[parts[i].at:end(i+1)])
 	}
 	if err != nil {
 		return err
 	}
-	if w.segmentSize >= w.cfg.SegmentSize || b.tick-w.segmentTick >= segmentTicks {
+	for _, p := range b.parts {
+		releaseBuffer(p.keyframe.Buffer())
+	}
+	if w.segmentSize >= max(w.cfg.SegmentSize, w.opening) || b.tick-w.segmentTick >= segmentTicks {
 		w.segmentFull.Store(true)
 		w.segmentSize, w.segmentTick = 0, b.tick
 	}
-	w.written.Store(int64(b.tick))
+	w.wrote(b.tick)
 	w.busy.Store(false)
-	w.outbox.kick()
 	w.signal()
 	return nil
 }
 
+// skip goes on without a segment. A room that has ended will never start one, so
+// its outputs go out from memory.
+func (w *writer) skip() {
+	if w.end != nil {
+		w.written.Store(int64(*w.end))
+		w.setSafe(*w.end)
+	}
+}
+
 // writePart appends a keyframe together with the records after it.
 func (w *writer) writePart(p part, records []byte) error {
-	defer releaseBuffer(p.keyframe.Buffer())
 	c := storage.Chunk{Kind: storage.Checkpoint, Data: takeBuffer()}
-	if p.keyframe.End {
-		c.Kind = storage.Plain
+	if p.keyframe.End || p.keyframe.Partial {
+		c.Kind = storage.Plain // resuming cannot start from it
 	}
 	if p.header != nil {
 		c.Kind, c.Data = storage.Segment, p.header.Append(c.Data)
@@ -189,12 +264,13 @@ func (w *writer) writePart(p part, records []byte) error {
 	if p.header != nil {
 		// A segment that ends on the keyframe that the next starts from can be
 		// verified to its last tick, and explained, on its own.
-		if p.header.Cause == thlog.CauseRoll {
+		if p.header.Cause == thlog.CauseRoll && !p.keyframe.Gap {
 			if err := w.append(storage.Chunk{Kind: storage.Checkpoint, Data: c.Data[start:]}); err != nil {
 				return err
 			}
 		}
-		w.segmentSize, w.segmentTick = 0, p.header.Tick
+		w.opening = int64(len(c.Data) - start)
+		w.segmentSize, w.segmentTick = -w.opening, p.header.Tick
 	}
 	c.Data = append(c.Data, records...)
 	defer releaseBuffer(c.Data)
@@ -209,46 +285,13 @@ func (w *writer) append(c storage.Chunk) error {
 		return err
 	}
 	w.segmentSize += int64(len(c.Data))
-	if !w.cfg.Store.Shared() && !w.syncArmed.Swap(true) {
-		if w.syncTimer == nil {
-			w.syncTimer = time.AfterFunc(syncDelay, w.syncLater)
-		} else {
-			w.syncTimer.Reset(syncDelay)
-		}
-	}
+	w.appends.Add(1)
 	return nil
-}
-
-// syncLater runs beside the appends, so that no patch waits for a sync.
-func (w *writer) syncLater() {
-	if w.syncing.Swap(true) {
-		// The sync in flight may have missed the latest appends.
-		if w.ctx.Err() == nil {
-			time.AfterFunc(syncDelay/10, w.syncLater)
-		}
-		return
-	}
-	defer w.syncing.Store(false)
-	w.syncArmed.Store(false)
-	_ = w.sync() // it fails only once the writer has stopped
-}
-
-func (w *writer) sync() error {
-	if w.cfg.Store.Shared() {
-		return nil
-	}
-	return w.retry("sync the log", func() error {
-		err := w.log.Sync(w.ctx)
-		if errors.Is(err, fs.ErrClosed) {
-			err = w.log.Sync(w.ctx) // the segment had just rolled
-		}
-		return err
-	})
 }
 
 func (w *writer) markDelivered() error {
 	mark := w.outbox.lastDelivered()
-	if !mark.After(w.marked) {
+	if w.headless || !mark.After(w.marked) {
 		return nil
 	}
 	w.marked = mark
@@ -263,5 +306,5 @@ func (w *writer) close(finish bool) error {
 	if finish {
 		return w.retry("finish the log", func() error { return w.log.Finish(w.ctx) })
 	}
-	return w.sync()
+	return nil
 }

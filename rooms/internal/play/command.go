@@ -1,9 +1,8 @@
-package rooms
+package play
 
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
@@ -12,7 +11,7 @@ import (
 )
 
 // A queued command waits for its tick, or behind one that does. None waits
-// longer than Limits.CommandAhead, so the message rate bounds the queue.
+// longer than CommandAhead, so the message rate bounds the queue.
 type queued struct {
 	ack     wire.Ack
 	tick    entity.Tick
@@ -22,18 +21,18 @@ type queued struct {
 	refused bool // it is only to be acknowledged in its turn
 }
 
-// command takes a client's command for the game.
-func (r *room) command(l *link, cmd wire.Command) {
-	s := l.seat
+// Command takes a member's command for the game.
+func (r *Room) Command(m *Member, cmd wire.Command) {
+	s := m.seat
 	if s == nil {
-		r.refuse(l, cmd.Seq, wire.CodeForbidden, "only a player with a seat can send commands")
+		r.refuse(m, cmd.Seq, wire.CodeForbidden, "only a player with a seat can send commands")
 		return
 	}
 	if cmd.Seq <= s.taken {
 		return // sent again after a resume
 	}
-	s.taken = cmd.Seq
 	next := r.match.Tick() + 1
+	s.taken, s.heard = cmd.Seq, next-1
 	q := queued{ack: wire.Ack{Seq: cmd.Seq}, tick: cmd.Tick, typ: cmd.Type}
 	if cmd.Tick != 0 {
 		q.ack.Early = int(min(max(cmd.Tick-next, -maxEarly), maxEarly))
@@ -43,7 +42,7 @@ func (r *room) command(l *link, cmd wire.Command) {
 	}
 	from := len(r.values)
 	if code, err := r.check(cmd); err != nil {
-		r.refuse(l, cmd.Seq, code, err.Error())
+		r.refuse(m, cmd.Seq, code, err.Error())
 		q.tick, q.refused = 0, true
 	}
 	if len(s.queue) == 0 && q.tick <= next {
@@ -57,10 +56,10 @@ func (r *room) command(l *link, cmd wire.Command) {
 }
 
 // give makes a command an input of the next step. Its values are the room's from an offset on.
-func (r *room) give(s *seat, q *queued, from int) {
+func (r *Room) give(s *seat, q *queued, from int) {
 	if s.ack = q.ack; !q.refused {
 		r.inputs = append(r.inputs, engine.Input{Player: s.Player, Seq: q.ack.Seq, Seen: q.seen, Type: q.typ, Values: r.values[from:]})
-		r.tally[commands]++
+		r.counts.Commands++
 	}
 }
 
@@ -68,8 +67,8 @@ func (r *room) give(s *seat, q *queued, from int) {
 const maxEarly = 1 << 20
 
 // check appends a command's values to the room's, or says why not.
-func (r *room) check(cmd wire.Command) (code string, err error) {
-	if ahead, limit := cmd.Tick-r.match.Tick(), r.hub.limits.CommandAhead; ahead > entity.Tick(limit) {
+func (r *Room) check(cmd wire.Command) (code string, err error) {
+	if ahead, limit := cmd.Tick-r.match.Tick(), r.cfg.CommandAhead; ahead > limit {
 		return wire.CodeTooEarly, fmt.Errorf("the command is for %d ticks ahead, and the most allowed is %d", ahead, limit)
 	}
 	r.reader = pack.NewReader(cmd.Values)
@@ -88,7 +87,7 @@ func (r *room) check(cmd wire.Command) (code string, err error) {
 }
 
 // dequeue moves a seat's commands that are due by a tick to the inputs.
-func (r *room) dequeue(s *seat, tick entity.Tick) {
+func (r *Room) dequeue(s *seat, tick entity.Tick) {
 	n, used := 0, 0
 	for ; n < len(s.queue) && s.queue[n].tick <= tick; n++ {
 		q, from := &s.queue[n], len(r.values)
@@ -104,47 +103,43 @@ func (r *room) dequeue(s *seat, tick entity.Tick) {
 
 // abandonQueue forgets the commands that would run after their player has gone.
 // One who comes back sends them again.
-func (r *room) abandonQueue(s *seat) {
+func (r *Room) abandonQueue(s *seat) {
 	r.dequeue(s, r.match.Tick()+1)
 	r.queued -= len(s.queue)
 	s.queue, s.values, s.taken = nil, nil, s.ack.Seq
 }
 
-func (r *room) refuse(l *link, seq uint64, code, message string) {
-	r.tally[refusals]++
-	if l != nil && l.greeted && !l.client.behind {
-		b := r.out.open
+func (r *Room) refuse(m *Member, seq uint64, code, message string) {
+	r.counts.Refusals++
+	if m != nil && m.greeted && !m.Behind {
+		b := r.exit.open
 		from := len(b.buf)
 		b.buf = wire.AppendRefusal(b.buf, wire.Refusal{Seq: seq, Code: code, Message: message})
-		b.address(l, from)
+		b.address(m, from, 0)
 	}
 }
 
-// An order is a server-only command whose sender waits. Its sequence number is
-// its place among the step's orders, from 1.
-type order struct {
-	done chan<- error
-	err  error
-}
-
-func (r *room) order(in engine.Input, done chan<- error) {
-	r.orders = append(r.orders, order{done: done})
+// ServerCommand gives the game a server-only command, and calls done with the
+// game's refusal or nil once the command is safe.
+func (r *Room) ServerCommand(in engine.Input, done func(error)) {
+	// Its sequence number is its place among the step's orders, from 1.
+	r.orders = append(r.orders, confirmation{done: done})
 	in.Seq = uint64(len(r.orders))
 	r.inputs = append(r.inputs, in)
-	r.tally[commands]++
+	r.counts.Commands++
 }
 
 // answerCommands passes on what the last step made of its commands.
-func (r *room) answerCommands() {
+func (r *Room) answerCommands() {
 	for _, f := range r.match.Refusals() {
 		if s := r.seat(f.Player); s != nil {
-			r.refuse(s.link, f.Seq, f.Code, f.Message)
+			r.refuse(s.member, f.Seq, f.Code, f.Message)
 		} else if f.Player == 0 && f.Seq-1 < uint64(len(r.orders)) {
-			r.tally[refusals]++
+			r.counts.Refusals++
 			r.orders[f.Seq-1].err = &wire.Error{Code: f.Code, Message: f.Message}
 		}
 	}
 	if len(r.orders) > 0 {
-		r.out.open.orders, r.orders = slices.Concat(r.out.open.orders, r.orders), nil
+		r.exit.confirmations, r.orders = append(r.exit.confirmations, r.orders...), nil
 	}
 }

@@ -1,4 +1,4 @@
-package rooms
+package matchmake
 
 import (
 	"net/netip"

@@ -1,10 +1,10 @@
-package rooms
+// Package games holds the games that a node offers, with the operator's options and
+// presets, and turns a client's description of a room into a plan for one.
+package games
 
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,8 +14,8 @@ import (
 
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/pack"
-	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/sim"
 )
 
 // A game is every rules version of one name, with the operator's settings.
@@ -26,46 +26,49 @@ type game struct {
 	presets  map[string]map[string]any
 }
 
-// A library is the games that a hub runs, in the order given. It never changes.
-type library struct {
-	games  []*game
-	infos  []wire.GameInfo
-	offers []storage.Rules
-	assets map[string][]byte // the public ones, by hash
-	// schemas are packed once, since every join sends one from within a tick.
-	schemas map[engine.Rules]pack.Raw
+// A Library is the games that a node runs, in the order given. It never changes.
+type Library struct {
+	// Infos describe the games to clients.
+	Infos []wire.GameInfo
+	// Assets are the public ones, by hash.
+	Assets map[string][]byte
+	// Schemas are packed once, since every join sends one from within a tick.
+	Schemas map[engine.Rules]pack.Raw
+
+	games []*game
 }
 
-func newLibrary(cfg Config) (library, error) {
-	l := library{assets: map[string][]byte{}, schemas: map[engine.Rules]pack.Raw{}}
-	if len(cfg.Games) == 0 {
-		return l, errors.New("rooms: Config needs at least one game")
+// NewLibrary checks the games, and the operator's options and presets for them.
+func NewLibrary(games []*sim.Game, options map[string]json.RawMessage, presets map[string]map[string]json.RawMessage) (*Library, error) {
+	l := &Library{Assets: map[string][]byte{}, Schemas: map[engine.Rules]pack.Raw{}}
+	if len(games) == 0 {
+		return nil, errors.New("rooms: Config needs at least one game")
 	}
-	for _, g := range cfg.Games {
+	for _, g := range games {
 		rules, err := engine.RulesOf(g)
 		if err == nil {
 			err = l.add(rules)
 		}
 		if err != nil {
-			return l, err
+			return nil, err
 		}
 	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(cfg.Options)), slices.Sorted(maps.Keys(cfg.Presets))) {
-		if _, err := l.find(name); err != nil {
-			return l, fmt.Errorf("options: %w", err)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(options)), slices.Sorted(maps.Keys(presets))) {
+		if err := l.Check(name); err != nil {
+			return nil, fmt.Errorf("options: %w", err)
 		}
 	}
 	for _, g := range l.games {
-		info, err := g.setUp(cfg.Options[g.name], cfg.Presets[g.name])
+		info, err := g.setUp(options[g.name], presets[g.name])
 		if err != nil {
-			return l, fmt.Errorf("options of %s: %w", g.name, err)
+			return nil, fmt.Errorf("options of %s: %w", g.name, err)
 		}
-		l.infos = append(l.infos, info)
+		l.Infos = append(l.Infos, info)
 	}
 	return l, nil
 }
 
-func (l *library) add(rules engine.Rules) error {
+func (l *Library) add(rules engine.Rules) (err error) {
 	info := rules.Info()
 	g, err := l.find(info.Name)
 	if err != nil {
@@ -77,22 +80,31 @@ func (l *library) add(rules engine.Rules) error {
 	}
 	g.versions = append(g.versions, rules)
 	slices.SortFunc(g.versions, func(a, b engine.Rules) int { return cmp.Compare(b.Info().Version, a.Info().Version) })
-	l.schemas[rules] = must(pack.AppendJSON(nil, info.SchemaJSON))
-	l.offers = append(l.offers, offer(info))
 	for _, a := range info.Assets {
 		if a.Public {
-			l.assets[a.Hash] = a.Data
+			l.Assets[a.Hash] = a.Data
 		}
 	}
-	return nil
+	l.Schemas[rules], err = pack.AppendJSON(nil, info.SchemaJSON)
+	return err
 }
 
-func offer(info *engine.Info) storage.Rules {
-	return storage.Rules{Game: info.Name, Version: info.Version, Physics: info.Physics()}
+// All lists every rules version of every game.
+func (l *Library) All() (all []engine.Rules) {
+	for _, g := range l.games {
+		all = append(all, g.versions...)
+	}
+	return all
+}
+
+// Check refuses the name of a game that the library lacks.
+func (l *Library) Check(name string) error {
+	_, err := l.find(name)
+	return err
 }
 
 // find gives the game of that name, or the first for no name.
-func (l *library) find(name string) (*game, error) {
+func (l *Library) find(name string) (*game, error) {
 	var names []string
 	for _, g := range l.games {
 		if g.name == name || name == "" {
@@ -180,66 +192,4 @@ func object(raw json.RawMessage) (map[string]any, error) {
 		return nil, errors.New("it must be a map of names to values")
 	}
 	return m, nil
-}
-
-// A charter is what a room was created as. It never changes.
-type charter struct {
-	Preset  string          `json:"preset,omitempty"`
-	Name    string          `json:"name,omitempty"`
-	Private bool            `json:"private,omitempty"`
-	Options json.RawMessage `json:"options,omitempty"` // those that its creator chose
-	// Kind is the same in rooms that are interchangeable to a joiner.
-	Kind    string `json:"-"`
-	Created int64  `json:"created"` // Unix milliseconds
-}
-
-// A plan is a room that a client has described, and that may not exist yet.
-type plan struct {
-	charter
-	rules  engine.Rules
-	config engine.Config
-}
-
-func (l *library) plan(j wire.Join, versions map[string]int) (*plan, error) {
-	g, err := l.find(j.Game)
-	if err != nil {
-		return nil, err
-	}
-	p := &plan{charter: charter{Preset: j.Preset, Name: j.Name, Private: j.Private}, rules: g.version(versions[g.name])}
-	if p.rules == nil {
-		return nil, errRules(g.name, versions[g.name], g.version(0).Info().Version)
-	}
-	chosen, err := object(j.Options)
-	if err != nil {
-		return nil, wire.Errorf(wire.CodeBadOptions, "options: %v", err)
-	}
-	if p.config, err = g.configure(p.rules, j.Preset, chosen); err != nil {
-		return nil, err
-	}
-	if len(chosen) > 0 {
-		if p.Options, err = json.Marshal(chosen); err != nil {
-			return nil, wire.Errorf(wire.CodeBadOptions, "options: %v", err)
-		}
-	}
-	p.classify(p.rules.Info(), p.config)
-	return p, nil
-}
-
-// classify sets the room's kind.
-func (c *charter) classify(info *engine.Info, config engine.Config) {
-	if config.Persistent {
-		// A world must still be found after an upgrade or a change of settings.
-		c.Kind = digest("%q %q %s", info.Name, c.Preset, c.Options)
-	} else {
-		c.Kind = digest("%q %q %d %s", info.Name, c.Preset, info.Version, config.Options)
-	}
-}
-
-func digest(format string, args ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, format, args...))
-	return hex.EncodeToString(sum[:12])
-}
-
-func errRules(game string, want, have int) error {
-	return wire.Errorf(wire.CodeRules, "the client plays version %d of %s, and here it is version %d", want, game, have)
 }

@@ -1,0 +1,97 @@
+package play
+
+import (
+	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/pack"
+	"github.com/tickhall/tickhall/internal/wire"
+)
+
+// serveEvery is the least time between two checksums, or two repairs, for one
+// client. It is under a second so that a client's timer may wobble.
+const serveEvery = entity.Second * 3 / 4
+
+// Patch writes every client's messages for this patch interval, and seals them
+// into the exit. Call it straight after each Step whose tick is a multiple of PatchEvery.
+func (r *Room) Patch() {
+	tick := r.match.Tick()
+	r.enc.Diff()
+	r.tellNews(tick)
+	b := r.exit.open
+	for _, m := range r.members {
+		switch {
+		case m.viewer == nil:
+		case m.Behind:
+			m.missed = true
+			r.counts.Skipped++
+		default:
+			r.patchOne(b, m, tick)
+		}
+	}
+	r.Seal()
+}
+
+// Seal closes the messages so far, to be released once the last tick is durable.
+// Patch does so by itself.
+func (r *Room) Seal() {
+	r.tellAnswers()
+	r.tellDepartures()
+	r.exit.seal(r.match.Tick())
+}
+
+func (r *Room) patchOne(b *batch, m *Member, tick entity.Tick) {
+	var kind Kind
+	if !m.greeted {
+		kind = Snapshot | Entry
+		b.answer(m, m.entry, r.joined(m), Entry)
+	} else if m.missed {
+		kind = Snapshot
+		b.add(m, wire.Notice(wire.NoticeRoom, r.state(m)), 0)
+	}
+	m.greeted, m.missed = true, false
+
+	var ack wire.Ack
+	if m.seat != nil {
+		ack = m.seat.ack
+	}
+	from := len(b.buf)
+	if m.wantsRepair && tick >= m.nextRepair {
+		kind |= Snapshot
+		m.wantsRepair, m.nextRepair = false, tick+serveEvery
+		r.counts.Desyncs++
+		b.buf = m.viewer.AppendSnapshot(b.buf, ack, false)
+	} else {
+		b.buf = m.viewer.AppendPatch(b.buf, ack)
+	}
+	b.address(m, from, kind)
+	if m.wantsChecksum && tick >= m.nextChecksum {
+		m.wantsChecksum, m.nextChecksum = false, tick+serveEvery
+		from := len(b.buf)
+		b.buf = m.viewer.AppendChecksum(b.buf)
+		b.address(m, from, 0)
+	}
+}
+
+// packedJoined is a wire.Joined whose schema is packed already.
+type packedJoined struct {
+	wire.Joined
+	Schema pack.Raw `json:"schema"`
+}
+
+func (r *Room) joined(m *Member) packedJoined {
+	info := r.match.Info()
+	j := wire.Joined{
+		Room: r.cfg.ID, Game: info.Name, Version: info.Version, Preset: r.spec.Preset, Name: r.spec.Name,
+		TickRate: engine.TickRate, PatchEvery: r.game.PatchEvery, Options: r.game.Public,
+		Assets: map[string]string{}, State: r.state(m), Chat: r.chat,
+	}
+	for _, a := range info.Assets {
+		if a.Public {
+			j.Assets[a.Name] = a.Hash
+		}
+	}
+	if s := m.seat; s != nil {
+		j.Player, j.LastSeq, j.ResumeToken = s.Player, s.ack.Seq, r.cfg.Token(s.Player, s.nonce)
+	}
+	return packedJoined{j, r.cfg.Schema}
+}
