@@ -26,8 +26,8 @@ func TestWorkDoesNotStretchTheTick(t *testing.T) {
 			check(t, err)
 			return d.Tick
 		}
-		from := now()
-		time.Sleep(time.Minute)
+		began, from := time.Now(), now()
+		time.Sleep(time.Until(began.Add(time.Minute)))
 		within(t, "ticks in a minute", now()-from, 3599, 3601)
 		s := n.Stats()
 		equal(t, "late", s.TicksLate, 0)

@@ -128,7 +128,8 @@ func Apply(m engine.Match, s *thlog.Step) (*thlog.Failure, error) {
 }
 
 func (p *Player) keyframe(k *thlog.Keyframe) error {
-	if p.Failure != nil || k.End && k.Gap {
+	// The end of a room that was closed without running has no state, and so no hash.
+	if p.Failure != nil || k.End && (k.Gap || k.Hash == 0) {
 		return nil
 	}
 	if p.current && !k.Gap && p.Match.Info().Version == p.Header.Version {
