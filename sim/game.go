@@ -121,7 +121,7 @@ type Physics struct {
 	// the updates, and calls touch for each pair of entities in contact. Whatever it remembers, it
 	// must build afresh from the entities in each step that follows a multiple of 60 ticks.
 	New func() (step func(w *World, touch func(a, b entity.ID)))
-	// Fingerprint names this build's floating-point results. Logs record it, and a build with
-	// another fingerprint refuses them.
+	// Fingerprint names this build's floating-point results. Logs record it. A build with
+	// another fingerprint can go on from their keyframes, and cannot replay them.
 	Fingerprint func() string
 }

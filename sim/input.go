@@ -88,6 +88,7 @@ func (m *match) reset() {
 		m.roster.players[i].Team = 0
 	}
 	m.phase, m.outbox.result, m.contacts = engine.Waiting, nil, m.contacts[:0]
+	m.physicsMemory = nil
 	if !m.room.WaitingRoom {
 		m.beginRound()
 	}

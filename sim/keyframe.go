@@ -9,7 +9,7 @@ import (
 // AppendKeyframe writes what engine.ReadKeyframe reads.
 func (m *match) AppendKeyframe(b []byte) []byte {
 	key := pack.AppendString
-	b = pack.AppendMap(b, 12+m.gridKeys())
+	b = pack.AppendMap(b, 12+m.gridKeys()+min(len(m.physicsMemory), 1))
 	b = pack.AppendString(key(b, "game"), m.rules.name)
 	b = pack.AppendInt(key(b, "version"), int64(m.rules.version))
 	b = pack.AppendInt(key(b, "tick"), int64(m.tick))
@@ -39,6 +39,12 @@ func (m *match) AppendKeyframe(b []byte) []byte {
 	b = pack.AppendArray(key(b, "history"), len(m.space.history))
 	for _, frame := range m.space.history {
 		b = appendFrame(b, frame)
+	}
+	if len(m.physicsMemory) > 0 {
+		b = pack.AppendArray(key(b, "physics"), len(m.physicsMemory))
+		for _, v := range m.physicsMemory {
+			b = pack.AppendInt(b, v)
+		}
 	}
 	return m.appendGrid(b)
 }

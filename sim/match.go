@@ -40,6 +40,7 @@ type match struct {
 
 func init() {
 	engine.RevisionOf = func(world any) engine.Revision { return world.(*World).revision }
+	engine.PhysicsMemoryOf = func(world any) *[]int64 { return &world.(*World).physicsMemory }
 }
 
 func (r *rules) New(setup engine.Setup) (engine.Match, error) {

@@ -93,6 +93,7 @@ func (r *rules) accepts(k *engine.Keyframe) error {
 func (m *match) load(k *engine.Keyframe) error {
 	m.tick, m.phase, m.rand.state = k.Tick, k.Phase, k.Rand
 	m.nextID, m.nextPlayer, m.outbox.result = k.NextID, k.NextPlayer, slices.Clone(k.Result)
+	m.physicsMemory = k.Physics
 	for i, p := range k.Players {
 		if p.ID == 0 || p.ID >= k.NextPlayer || i > 0 && p.ID <= k.Players[i-1].ID {
 			return fmt.Errorf("player %d is out of order", p.ID)

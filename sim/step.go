@@ -164,6 +164,9 @@ func (m *match) conclude() {
 		b = e.Layout.AppendState(binary.LittleEndian.AppendUint16(b, uint16(e.Type)), e.Mem)
 	}
 	b = m.hashGrid(b)
+	for _, v := range m.physicsMemory {
+		b = appendWord(b, uint64(v))
+	}
 	m.hashed, m.hash = b, xxh3.Hash(b)
 	// Clients get the last values of these.
 	for _, e := range m.store.Removed() {

@@ -30,6 +30,8 @@ type World struct {
 	grid   *Grid
 	paths  *nav.Finder
 	outbox outbox
+	// physicsMemory is described at engine.PhysicsMemoryOf.
+	physicsMemory []int64
 
 	maxEntities int
 	// overfull is set when a spawn is turned away.

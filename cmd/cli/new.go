@@ -29,6 +29,7 @@ func (c *newCmd) Run(ctx context.Context, e *env) error {
 	if err := scaffold.Tidy(ctx, c.Dir); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(e.stdout, "The game is in %s. To play it, run this there:\n\n  go run . serve --dev\n", c.Dir)
+	_, err = fmt.Fprintf(e.stdout, "The game is in %s. To play it, run this there:\n\n  go run . serve --dev\n\n"+
+		"To build it, run make, or this, whose flag makes physics agree on every kind of CPU:\n\n  go build -gcflags=all=-d=fmahash=qn\n", c.Dir)
 	return err
 }

@@ -34,7 +34,13 @@ type Keyframe struct {
 	// Grid and Paths are nil unless the game has a tile grid, or has asked for a path. They are still encoded:
 	// tiles.Decode reads the first.
 	Grid, Paths []byte
+	// Physics is what the physics engine needs, beyond the entities, to go on. It is left out if it is empty.
+	Physics []int64
 }
+
+// PhysicsMemoryOf gives a *sim.World's Keyframe.Physics, which is hashed and saved with the entities. The physics
+// engine fills it on each tick that is a multiple of KeyframeEvery, and empties it on the next. Package sim sets it.
+var PhysicsMemoryOf func(world any) *[]int64
 
 // Table holds the entities of one type, in ID order. Its first columns are id, player and team.
 type Table struct {
@@ -125,6 +131,8 @@ func (k *Keyframe) readField(r *pack.Reader) {
 		k.Tables = list(r, readTable)
 	case "contacts":
 		k.Contacts = list(r, (*pack.Reader).Int)
+	case "physics":
+		k.Physics = list(r, (*pack.Reader).Int)
 	case "history":
 		k.History = list(r, func(r *pack.Reader) []int64 { return list(r, (*pack.Reader).Int) })
 	case "grid":

@@ -32,6 +32,7 @@ type State struct {
 	Entities []Entity  `json:"entities"`
 	Contacts []int64   `json:"contacts,omitempty"`
 	History  [][]int64 `json:"history,omitempty"`
+	Physics  []int64   `json:"physics,omitempty"`
 	Grid     *Grid     `json:"grid,omitempty"`
 	// Paths is the path finder's state, as the keyframe has it.
 	Paths []byte `json:"paths,omitempty"`
@@ -67,7 +68,7 @@ func decodeState(b []byte, hash uint64) (*State, error) {
 	s := &State{
 		Game: k.Game, Version: k.Version, Tick: k.Tick, Hash: fmt.Sprintf("%016x", hash), Phase: k.Phase.String(), Result: k.Result,
 		Rand:   fmt.Sprintf("%016x%016x%016x%016x", k.Rand[0], k.Rand[1], k.Rand[2], k.Rand[3]),
-		NextID: k.NextID, NextPlayer: k.NextPlayer, Contacts: k.Contacts, History: k.History,
+		NextID: k.NextID, NextPlayer: k.NextPlayer, Contacts: k.Contacts, History: k.History, Physics: k.Physics,
 		Players: append([]engine.Player{}, k.Players...), Entities: []Entity{}, Paths: k.Paths,
 	}
 	if s.Grid, err = decodeGrid(k.Grid); err != nil {
@@ -160,6 +161,7 @@ func Diff(a, b *State) []Difference {
 	note(world, "next_player", a.NextPlayer, b.NextPlayer)
 	note(world, "players", a.Players, b.Players)
 	note(world, "contacts", a.Contacts, b.Contacts)
+	note(world, "physics", a.Physics, b.Physics)
 	note(world, "history", a.History, b.History)
 	note(world, "paths", a.Paths, b.Paths)
 	return diffs

@@ -25,6 +25,26 @@ type part struct {
 	body     *box2d.B2Body
 	// slept is set if the body began this step asleep.
 	slept bool
+	// cell is the place of a wall that is inGrid.
+	cell   entity.Cell
+	inGrid bool
+	// gone is set once the body has been destroyed.
+	gone bool
+
+	jointed Jointed
+	// touches are this step's and touched the last one's. Only an entity that listens has any.
+	listens          bool
+	touches, touched []touch
+
+	// from is where the body began the substep, and surfaces what it was on then.
+	from     pose
+	surfaces []surface
+	// inner and outer are the radii that measure finds, and 0 for a static body.
+	inner, outer float64
+	// tips lead from the centre of mass to just inside each corner.
+	tips []box2d.B2Vec2
+	// covered is an area in which every wall has been built.
+	covered box2d.B2AABB
 }
 
 var wallBody = Body{Kind: Static, Mass: fixed.Int(1), Friction: fixed.Int(1)}
@@ -50,6 +70,10 @@ func describe(w *sim.World, e Entity) (part, bool) {
 		return part{Body: b, id: e.Entity().ID, collider: collider}, true
 	}
 	panic(fmt.Sprintf("rigid: %T: %s", e, mistake))
+}
+
+func (p *part) blocks(o *part) bool {
+	return !p.collider.Sensor && !o.collider.Sensor && p.collider.Meets(o.collider)
 }
 
 // matches reports whether p's box2d body can serve for o.
@@ -81,6 +105,9 @@ func (e *engine) build(p *part) {
 		p.body.CreateFixtureFromDef(&box2d.B2FixtureDef{
 			Shape: s, Density: p.Mass.Float64() / area, Friction: p.Friction.Float64(), Restitution: p.Bounce.Float64(),
 		})
+	}
+	if p.from = poseOf(p.body); p.Kind != Static {
+		e.measure(p)
 	}
 }
 
@@ -148,15 +175,20 @@ func (p *part) bed() uint32 {
 			sum += edge.Other.GetUserData().(*part).pose()
 		}
 	}
+	for edge := p.body.GetJointList(); edge != nil; edge = edge.Next {
+		sum += edge.Joint.GetUserData().(*link).hash()
+	}
 	return uint32(sum) | 1
 }
 
 func (p *part) pose() uint64 {
-	var buf [64]byte
-	b, r := buf[:0], p.collider.Bounds()
-	for _, v := range [...]int64{
-		int64(p.id), int64(p.Kind), int64(p.collider.Angle.Raw()), p.Friction.Raw(), r.Min.X.Raw(), r.Min.Y.Raw(), r.Max.X.Raw(), r.Max.Y.Raw(),
-	} {
+	r := p.collider.Bounds()
+	return hashOf(int64(p.id), int64(p.Kind), int64(p.collider.Angle.Raw()), p.Friction.Raw(), r.Min.X.Raw(), r.Min.Y.Raw(), r.Max.X.Raw(), r.Max.Y.Raw())
+}
+
+func hashOf(values ...int64) uint64 {
+	b := make([]byte, 0, 128)
+	for _, v := range values {
 		b = binary.LittleEndian.AppendUint64(b, uint64(v))
 	}
 	return xxh3.Hash(b)

@@ -2,16 +2,20 @@
 //
 // The truth stays in the entities' fixed-point fields, which game code reads and writes as usual.
 // The box2d world is a cache of them, built afresh once a second, so rooms are saved, restored and
-// replayed like any other. Contacts go to sim.OnContactStart, sim.OnContact and sim.OnContactEnd.
+// replayed like any other. Contacts go to sim.OnContactStart, sim.OnContact and sim.OnContactEnd,
+// and to an entity that is a [Toucher]. One that is [Jointed] has joints.
 //
 // This is the only floating point in a simulation. A build for a CPU that fuses multiply-add (arm64,
-// GOAMD64=v3) gives other results, and refuses the logs of other builds, unless it is built with
+// GOAMD64=v3) gives other results, and cannot replay the logs of other builds, unless it is built with
 //
 //	-gcflags=all=-d=fmahash=qn
 package rigid
 
 import (
 	"cmp"
+	"fmt"
+	"reflect"
+	"strings"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/entity/fixed"
@@ -26,8 +30,8 @@ type Config struct {
 	// Metre is the number of units in a metre, by default 1. Bodies that move should measure from
 	// 0.1 to 10 metres, so a game in pixels sets it to about the size of a character.
 	Metre fixed.Num
-	// MaxSpeed caps every body's speed, by default at 20 metres a second. Bodies are not swept: one
-	// that covers half of its own and a wall's thickness in a step can pass through.
+	// MaxSpeed caps every body's speed, by default at 20 metres a second, and may be up to 7,200.
+	// While a body goes faster than 40, a higher cap than 120 makes the whole step cost more.
 	MaxSpeed fixed.Num
 }
 
@@ -51,6 +55,8 @@ func Of[T any, P interface {
 	*T
 	Entity
 }]() Type {
+	mustImplement[P, Toucher](reflect.TypeFor[P]().MethodByName("OnTouch"))
+	mustImplement[P, Jointed](reflect.TypeFor[P]().MethodByName("Joints"))
 	return Type{func(w *sim.World, into []Entity) []Entity {
 		for e := range sim.All[T](w) {
 			into = append(into, P(e))
@@ -59,13 +65,24 @@ func Of[T any, P interface {
 	}}
 }
 
+// mustImplement panics if P has a method that is plainly meant for the interface I, and does not fit it.
+func mustImplement[P, I any](m reflect.Method, found bool) {
+	t, want := reflect.TypeFor[P](), reflect.TypeFor[I]()
+	if found && strings.Contains(m.Type.String(), "rigid.") && !t.Implements(want) {
+		panic(fmt.Sprintf("rigid: %s.%s would never be called: declare it as in %s", t.Elem().Name(), m.Name, want))
+	}
+}
+
 // Enable moves the entities of these types by physics, after each step's updates. The game's Walls
-// become static bodies.
+// and the solid cells of its grid stop them.
 func Enable(g *sim.Game, config Config, types ...Type) {
 	config.Metre = cmp.Or(config.Metre, fixed.Int(1))
 	config.MaxSpeed = cmp.Or(config.MaxSpeed, config.Metre.MulInt(20))
 	if config.Metre.Sign() < 0 || config.MaxSpeed.Sign() < 0 {
 		panic("rigid: Config.Metre and Config.MaxSpeed cannot be negative")
+	}
+	if most := config.Metre.MulInt(topSpeed); most.Less(config.MaxSpeed) {
+		panic(fmt.Sprintf("rigid: Config.MaxSpeed is above %d metres a second: make it at most %s, or set Config.Metre", topSpeed, most))
 	}
 	g.Physics = sim.Physics{
 		New: func() func(*sim.World, func(a, b entity.ID)) {

@@ -35,6 +35,9 @@ const (
 	wedge
 	point
 	bigBox
+	pea
+	plank
+	paddle
 )
 
 var shapes = [...]collide.Shape{
@@ -50,6 +53,7 @@ var shapes = [...]collide.Shape{
 		return polygon(corners...)
 	}(),
 	point: {},
+	pea:   collide.Circle(num(0.05)), plank: collide.Box(num(2), num(0.1)), paddle: collide.Box(num(0.02), num(6)),
 }
 
 type thing struct {
@@ -198,7 +202,7 @@ func TestFlightIsUnbrokenByRebuilds(t *testing.T) {
 	s.want("y", s.get(id).Motion.Pos.Y, 0, 1e-6)
 }
 
-func TestSpeedCapKeepsBodiesFromPassingThinWalls(t *testing.T) {
+func TestSpeedIsCapped(t *testing.T) {
 	s := newScene(t, rigid.Config{}, collide.Body{Shape: collide.Box(num(0.2), num(200)), Pos: vec(5, 0)})
 	for i := range 20 {
 		s.add(float64(i)/20, 3*float64(i), thing{Motion: moving(1e9, 0)})
@@ -347,7 +351,9 @@ func TestRestoredRoomGoesOnWithTheSameHashes(t *testing.T) {
 	simtest.CheckDeterminism(t, heap(), simtest.Setup{Seed: 3}, 20*sim.Second)
 }
 
-func start(tb testing.TB, g *sim.Game) engine.Match {
+func start(tb testing.TB, g *sim.Game) engine.Match { return startUnder(tb, g, engine.LatestRevision) }
+
+func startUnder(tb testing.TB, g *sim.Game, revision engine.Revision) engine.Match {
 	rules, err := engine.RulesOf(g)
 	if err != nil {
 		tb.Fatal(err)
@@ -356,7 +362,7 @@ func start(tb testing.TB, g *sim.Game) engine.Match {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	m, err := rules.New(engine.Setup{Config: config})
+	m, err := rules.New(engine.Setup{Config: config, Revision: revision})
 	if err != nil {
 		tb.Fatal(err)
 	}
