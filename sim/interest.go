@@ -82,6 +82,9 @@ func owns(p Player, e *state.Entity) bool { return p.ID != 0 && e.Base.Player ==
 
 func (m *match) Visible(dst []int, v engine.Viewer, held []entity.ID) []int {
 	out, all := dst, m.store.All()
+	if v.Gaze != nil {
+		v.Gaze.Before = v.Gaze.Now
+	}
 	p, seated := m.Player(v.Player)
 	if v.Player != 0 && !seated && !v.All || len(all) == 0 {
 		return dst
@@ -95,7 +98,11 @@ func (m *match) Visible(dst []int, v engine.Viewer, held []entity.ID) []int {
 			}
 			return
 		}
-		out = m.inSight(dst, p, held)
+		sight := m.rules.Sight(&m.World, p)
+		if v.Gaze != nil {
+			v.Gaze.Now = engine.Area(sight)
+		}
+		out = m.inSight(dst, p, sight, held)
 		if m.rules.CanSee != nil {
 			allowed := slices.DeleteFunc(out[len(dst):], func(rank int) bool { return !m.allows(p, all[rank]) })
 			out = out[:len(dst)+len(allowed)]
@@ -107,12 +114,16 @@ func (m *match) Visible(dst []int, v engine.Viewer, held []entity.ID) []int {
 	return out
 }
 
+// withMargin is the area in which an entity that was seen stays so.
+func withMargin(sight collide.Rect) collide.Rect {
+	return sight.Grow(sight.Max.X.Sub(sight.Min.X).DivInt(16))
+}
+
 // inSight appends, in order, the ranks of what is in the player's sight or belongs to them.
-func (m *match) inSight(dst []int, p Player, held []entity.ID) []int {
+func (m *match) inSight(dst []int, p Player, sight collide.Rect, held []entity.ID) []int {
 	in := &m.interest
-	sight := m.rules.Sight(&m.World, p)
 	m.index(sight)
-	in.atlas.look(&in.marks, sight, sight.Grow(sight.Max.X.Sub(sight.Min.X).DivInt(16)))
+	in.atlas.look(&in.marks, sight, withMargin(sight))
 	for _, rank := range in.everywhere {
 		in.marks.mark(rank, 1, 1)
 	}
@@ -165,8 +176,9 @@ func (m *match) Shapes(v engine.Viewer) []engine.Shape {
 		}
 		shapes = append(shapes, s)
 	}
-	// Walls may come from an asset, which must stay as private as it is.
-	if v.All || !slices.ContainsFunc(m.rules.assets, func(a asset) bool { return !a.Public }) {
+	// Walls may come from an asset or an option, which must stay as private as it is.
+	publicOptions := len(m.rules.info.Schema.Options) == len(m.rules.options.layout.Fields)
+	if v.All || publicOptions && !slices.ContainsFunc(m.rules.assets, func(a asset) bool { return !a.Public }) {
 		for i := range m.space.walls {
 			add(0, &m.space.walls[i])
 		}

@@ -160,7 +160,10 @@ func (m *match) conclude() {
 			panic(fmt.Sprintf("sim: the ID of %s %d was overwritten: when you assign a whole entity, keep its Base", e.Layout.Name, e.ID))
 		}
 		m.roster.own(e)
-		m.finish(e)
+		// Few entities have anything to finish, and these tests cost less than a call.
+		if e.Layout.HasText() || e.Layout.Teleported(e.Mem) {
+			m.finish(e)
+		}
 		b = e.Layout.AppendState(binary.LittleEndian.AppendUint16(b, uint16(e.Type)), e.Mem)
 	}
 	b = m.hashGrid(b)

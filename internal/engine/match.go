@@ -66,6 +66,12 @@ type Match interface {
 	Grid() *Grid
 	GridSight(v Viewer) tiles.Area
 	SeesCell(v Viewer, c entity.Cell) bool
+	// Trace overwrites dst with e, which the last step may have removed, for a later Saw.
+	Trace(dst *Trace, e *state.Entity)
+	// Saw judges a trace by v's last call of Visible: whether it lies in v's sight and, if so, whether the game's own
+	// rule allows it. If v held the entity, the margin counts, and so does v's sight at the call before.
+	// v needs a Gaze, and must not see All.
+	Saw(v Viewer, t *Trace, held bool) (inSight, allowed bool)
 	// Shapes lists the colliders that v may see, for a debug overlay.
 	Shapes(v Viewer) []Shape
 
@@ -200,6 +206,8 @@ type Viewer struct {
 	Player entity.PlayerID
 	// All shows every sent entity, field and event.
 	All bool
+	// Gaze, if set, is where Match.Visible notes what the viewer's sight was.
+	Gaze *Gaze
 }
 
 // Shape is a collider: a circle, or a polygon with Points around Pos.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tickhall/tickhall/entity"
-	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/schema"
 )
 
@@ -45,12 +44,8 @@ func (b *body) writeRemovals() {
 	}
 }
 
-func (e *Encoder) noteRemoval(id entity.ID, r *record) {
-	code := int64(0)
-	if r.dead {
-		code = 1 + int64(e.tick-r.removed)
-	}
-	e.body.removals = append(e.body.removals, removal{id, code})
+func (e *Encoder) noteDestroyed(r *record) {
+	e.body.removals = append(e.body.removals, removal{r.base.ID, 1 + int64(e.tick-r.removed)})
 }
 
 // writeWorld writes the entities of a viewer who sees them all.
@@ -62,37 +57,32 @@ func (v *Viewer) writeWorld() {
 	}
 	for _, r := range records {
 		if r.born == e.round {
-			v.writeNew(r)
-		} else if !r.dead {
+			v.writeAdd(r, e.when(r))
+		} else {
 			v.writeHeld(r)
 		}
 	}
 	for _, r := range e.dead {
-		e.noteRemoval(r.base.ID, r)
+		e.noteDestroyed(r)
 	}
 	e.body.writeRemovals()
 }
 
-func (v *Viewer) writeNew(r *record) {
-	when := int64(0)
-	if e := v.enc; r.born == e.round {
-		when = 1 + int64(e.tick-r.spawned)
-	}
-	v.writeAdd(r, when)
-}
+// when is the part of an add's code that tells of a spawn since the diff before the last.
+func (e *Encoder) when(r *record) int64 { return 1 + int64(e.tick-r.spawned) }
 
 func (v *Viewer) writeHeld(r *record) {
 	e, b := v.enc, &v.enc.body
 	if r.changed != e.round && v.team == v.oldTeam && len(r.shape.refs) == 0 {
 		return
 	}
-	level := v.level(r, v.team)
+	level := v.levelNow(r)
 	if r.rebased == e.round || level != v.level(r, v.oldTeam) {
 		v.writeAdd(r, 0)
 		return
 	}
 	was, wasMasked := v.mask(&b.was, r.shape, e.was(r), v.oldHeld, nil)
-	now, nowMasked := v.mask(&b.now, r.shape, r.now, v.held, nil)
+	now, nowMasked := v.maskRecord(r)
 	d := delta{shape: r.shape, level: level, tick: e.tick, was: was, now: now}
 	var change run
 	if wasMasked || nowMasked {
@@ -117,13 +107,9 @@ func (v *Viewer) writeHeld(r *record) {
 
 func (v *Viewer) writeAdd(r *record, when int64) {
 	e, b := v.enc, &v.enc.body
-	var also []entity.ID
-	if r.dead {
-		also = v.oldHeld
-	}
-	level := v.level(r, v.team)
+	level := v.levelNow(r)
 	var add cached
-	if now, masked := v.mask(&b.now, r.shape, r.now, v.held, also); masked {
+	if now, masked := v.maskRecord(r); masked {
 		b.own.reset()
 		add = e.encodeAdd(&b.own, r, level, now)
 	} else {
@@ -159,34 +145,4 @@ func (e *Encoder) encodeAdd(out *run, r *record, level schema.Audience, now valu
 	}
 	d.writeWhole(out)
 	return cached{out.since(mark), flags, true}
-}
-
-func (v *Viewer) writeEvents() {
-	e, b := v.enc, &v.enc.body
-	for i := range e.last.events {
-		ev := &e.last.events[i]
-		if !v.gets(ev) {
-			continue
-		}
-		if now, masked := v.mask(&b.now, ev.shape, ev.now, v.held, v.oldHeld); masked {
-			e.writeEvent(&b.events, ev, now)
-		} else {
-			b.events.add(ev.coded)
-		}
-	}
-}
-
-func (v *Viewer) gets(ev *event) bool {
-	switch {
-	case v.who.All || ev.to.Kind == engine.ToEveryone:
-		return true
-	case ev.to.ID == 0:
-		return false
-	case ev.to.Kind == engine.ToPlayer:
-		return ev.to.ID == uint64(v.who.Player)
-	case ev.to.Kind == engine.ToTeam:
-		return has(ev.team, v.who.Player)
-	}
-	id := entity.ID(ev.to.ID)
-	return !v.filtered || has(v.held, id) || has(v.oldHeld, id) && v.enc.find(id).dead
 }

@@ -3,6 +3,7 @@ package patch
 import (
 	"math"
 
+	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/schema"
 )
 
@@ -54,9 +55,9 @@ func (e *Encoder) touch(r *record) {
 }
 
 func (e *Encoder) diff(r *record) {
-	if base := r.src.Base; base.Player != r.base.Player || base.Team != r.base.Team {
-		e.touch(r)
-		r.base.Player, r.base.Team, r.rebased = base.Player, base.Team, e.round
+	renew := schema.Everyone
+	if base := r.src.Base; base.Player != r.base.Player || base.Team != r.base.Team || e.sides.changed {
+		renew = e.rebase(r, base)
 	}
 	mem, unsettled := r.src.Mem, r.unsettled
 	r.unsettled = false
@@ -68,10 +69,10 @@ func (e *Encoder) diff(r *record) {
 				r.now.texts[l.at] = text
 			}
 		case schema.Motion:
-			e.diffMotion(r, l, unsettled)
+			e.diffMotion(r, l, unsettled, l.within(renew))
 		case schema.Num, schema.Angle, schema.Vec:
 			if moved := r.sample(l, l.width); moved || unsettled {
-				e.diffRounded(r, l, moved)
+				e.diffRounded(r, l, moved && !l.within(renew))
 			}
 		default:
 			v := l.Raw(mem, 0)
@@ -125,17 +126,16 @@ func (e *Encoder) diffRounded(r *record, l *leaf, moved bool) {
 }
 
 // diffMotion corrects a motion that has teleported, strayed from where clients reckon it to be, or come to rest.
-func (e *Encoder) diffMotion(r *record, l *leaf, unsettled bool) {
+// With renew it corrects any.
+func (e *Encoder) diffMotion(r *record, l *leaf, unsettled, renew bool) {
 	mem, held := r.src.Mem, l.of(r.now)
 	moved, jumps := r.sample(l, cellVX), r.raw[l.at+cellJumps]
-	correct := jumps != held[cellJumps]
+	correct := renew || jumps != held[cellJumps]
 	if !correct && !moved && !unsettled && !moving(held) {
 		return
 	}
 	raw := r.raw[l.at:]
-	dx := float64(raw[cellX])*l.perRaw - float64(reckon(held, 0, e.tick))/float64(subSteps)
-	dy := float64(raw[cellY])*l.perRaw - float64(reckon(held, 1, e.tick))/float64(subSteps)
-	correct = correct || dx*dx+dy*dy > l.limit
+	correct = correct || l.strays(held, raw, e.tick)
 	if moved && !correct {
 		r.unsettled = true
 		return
@@ -151,4 +151,11 @@ func (e *Encoder) diffMotion(r *record, l *leaf, unsettled bool) {
 		anchor(held, e.tick)
 		held[cellJumps] = jumps
 	}
+}
+
+// strays reports whether a motion's true position on a tick is beyond its threshold from the line that clients hold.
+func (l *leaf) strays(held, raw []int64, tick entity.Tick) bool {
+	dx := float64(raw[cellX])*l.perRaw - float64(reckon(held, 0, tick))/float64(subSteps)
+	dy := float64(raw[cellY])*l.perRaw - float64(reckon(held, 1, tick))/float64(subSteps)
+	return dx*dx+dy*dy > l.limit
 }

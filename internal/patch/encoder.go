@@ -11,8 +11,8 @@ import (
 	"github.com/tickhall/tickhall/internal/state"
 )
 
-// An Encoder holds what the clients of one match believe. They all believe the same of any field that they get, so
-// a change is encoded once for each audience.
+// An Encoder holds what the clients of one match believe. Those who have seen the same of an entity believe the same
+// of any field that they get, so a change is encoded once for each audience.
 //
 // Call Observe after every step. On each patch tick, with viewers or without, call Diff and then, before the next
 // step, each viewer's AppendPatch.
@@ -42,6 +42,8 @@ type Encoder struct {
 	body  body
 	views views
 	grid  gridState
+	forks forks
+	sides sides
 }
 
 // A record is one entity as clients believe it.
@@ -52,10 +54,12 @@ type record struct {
 	// Every viewer reads the first two, so they share a cache line with the ID.
 	born, changed, rebased, drafted int64
 	draft                           int32
+	// noted is its place in an interval: among the traces until it is born, and among the remains once it is removed.
+	noted int32
 
 	src *state.Entity // nil once removed
 	now values
-	raw []int64 // the true values at the last diff, to tell what has come to rest
+	raw []int64 // the true values at the last diff, to tell what has come to rest, and the teleports so far
 
 	unsettled bool // some value is within its threshold, but may not be the nearest
 	dead      bool // a diff has told of its removal
@@ -70,6 +74,9 @@ type record struct {
 type draft struct {
 	was         values
 	add, change [schema.Owner + 1]cached
+
+	entry, corrected *fork // for those who first see it in this round, and the first that this round corrected
+	entered          bool  // entry has been worked out
 }
 
 type cached struct {
@@ -78,24 +85,23 @@ type cached struct {
 	ok    bool
 }
 
-type event struct {
-	shape *shape
-	tick  entity.Tick
-	to    engine.Audience
-	team  []entity.PlayerID // its members on that tick
-	now   values
-	coded run
-}
-
 // An interval holds what happened between two diffs. Its slices only grow, so parts of them stay valid.
 type interval struct {
 	events  []event
 	values  values
 	players []entity.PlayerID
+	remains []remains
+	traces  []engine.Trace
 }
 
+// keptTraces is the most that an interval keeps memory for. A round may begin with far more spawns than follow.
+const keptTraces = 1 << 14
+
 func (in *interval) reset() {
-	in.events, in.players = in.events[:0], in.players[:0]
+	in.events, in.players, in.remains, in.traces = in.events[:0], in.players[:0], in.remains[:0], in.traces[:0]
+	if cap(in.traces) > keptTraces {
+		in.traces = nil
+	}
 	in.values = values{in.values.cells[:0], in.values.texts[:0]}
 }
 
@@ -112,11 +118,13 @@ func NewEncoder(match engine.Match) *Encoder {
 	e := &Encoder{
 		match: match, filtered: info.Filtered, observed: match.Tick(),
 		free: make([][]*record, len(info.Entities)), pending: &interval{}, last: &interval{},
+		forks: forks{free: make([][]*fork, len(info.Entities))},
 	}
 	for i, layout := range info.Entities {
 		s := newShape(&layout.Type, i, layout.Sent)
 		e.entities = append(e.entities, s)
 		e.teams = e.teams || s.levels[schema.Team] == schema.Team
+		e.sides.followed = e.sides.followed || slices.ContainsFunc(s.leaves, func(l leaf) bool { return l.Audience == schema.Team && l.limit > 0 })
 	}
 	for i, layout := range info.Events {
 		e.events = append(e.events, newShape(&layout.Type, i, layout.Sent))
@@ -139,7 +147,9 @@ func (e *Encoder) Observe() {
 	e.observed = e.match.Tick()
 	store := e.match.Store()
 	for _, src := range store.Spawned() {
-		e.spawn(src)
+		if e.spawn(src); e.filtered && e.recordOf(src) != nil {
+			e.recordOf(src).noted = e.trace(src)
+		}
 	}
 	for _, src := range e.match.Teleported() {
 		if r := e.recordOf(src); r != nil {
@@ -154,20 +164,18 @@ func (e *Encoder) Observe() {
 		e.remove(src)
 	}
 	for _, ev := range e.match.Events() {
-		in, s := e.pending, e.events[ev.Type]
-		noted := event{shape: s, tick: e.observed, to: ev.To, now: in.clone(s.zero)}
-		e.capture(s, ev.Mem, noted.now)
-		if ev.To.Kind == engine.ToTeam && ev.To.ID != 0 {
-			start := len(in.players)
-			for _, p := range e.match.Players() {
-				if uint64(p.Team) == ev.To.ID {
-					in.players = append(in.players, p.ID)
-				}
-			}
-			noted.team = in.players[start:]
-		}
-		in.events = append(in.events, noted)
+		e.noteEvent(ev)
 	}
+}
+
+// trace notes an entity as the last step left it, and returns its place in the pending interval's list.
+func (e *Encoder) trace(src *state.Entity) int32 {
+	in := e.pending
+	n := len(in.traces)
+	// An earlier trace's copy of its entity is used again.
+	in.traces = slices.Grow(in.traces, 1)[:n+1]
+	e.match.Trace(&in.traces[n], src)
+	return int32(n)
 }
 
 // recordOf returns nil for an entity that is never sent.
@@ -240,6 +248,8 @@ func (e *Encoder) remove(src *state.Entity) {
 			}
 			r.seenBy = in.players[start:]
 		}
+	} else {
+		e.keepRemains(r)
 	}
 	r.src, r.removed, e.bySlot[src.Slot] = nil, e.observed, nil
 }
@@ -256,6 +266,9 @@ func (e *Encoder) Diff() {
 	e.uniform = true
 	e.diffGrid()
 	e.prefetch()
+	if e.sides.followed {
+		e.followSides()
+	}
 
 	kept := e.all[:0]
 	for i, r := range e.all {
@@ -272,13 +285,13 @@ func (e *Encoder) Diff() {
 			r.dead, e.dead = true, append(e.dead, r)
 			if r.born == 0 {
 				r.born, e.brief = e.round, append(e.brief, r)
+			} else {
+				e.diffRemains(r, r)
 			}
 		case r.born == 0:
 			r.born = e.round
 			e.believe(r)
-			for _, l := range r.shape.refs {
-				r.now.cells[l.at] = e.live(r.now.cells[l.at])
-			}
+			e.forgetDead(r)
 		default:
 			e.diff(r)
 		}
@@ -288,6 +301,7 @@ func (e *Encoder) Diff() {
 		}
 	}
 	e.all = kept
+	e.diffForks()
 
 	for _, r := range e.brief {
 		e.forgetStrangers(r.shape, r.now)
@@ -322,29 +336,19 @@ func prefetchAhead(rest []*record) {
 	}
 }
 
-func (e *Encoder) encodeEvent(ev *event) {
-	e.forgetStrangers(ev.shape, ev.now)
-	if ev.to.Kind == engine.ToViewers && e.find(entity.ID(ev.to.ID)) == nil {
-		ev.to.ID = 0
-	}
-	e.uniform = e.uniform && (ev.to.Kind == engine.ToEveryone || ev.to.Kind == engine.ToViewers && ev.to.ID != 0)
-	mark := e.coded
-	e.writeEvent(&e.coded, ev, ev.now)
-	ev.coded = e.coded.since(mark)
-}
-
-func (e *Encoder) writeEvent(out *run, ev *event, now values) {
-	out.int(int64(ev.shape.index) + int64(len(e.events))*int64(e.tick-ev.tick))
-	d := delta{shape: ev.shape, was: now, now: now}
-	d.writeWhole(out)
-}
-
 // live returns a reference if it is to an entity that clients can hold, and otherwise 0.
 func (e *Encoder) live(ref int64) int64 {
 	if ref == 0 || e.recordOf(e.match.Store().Get(entity.ID(ref))) == nil {
 		return 0
 	}
 	return ref
+}
+
+// forgetDead zeroes the references of a new belief that are to no live entity which clients can hold.
+func (e *Encoder) forgetDead(r *record) {
+	for _, l := range r.shape.refs {
+		r.now.cells[l.at] = e.live(r.now.cells[l.at])
+	}
 }
 
 // forgetStrangers zeroes references to entities that no client can hold, either before this patch or after it.

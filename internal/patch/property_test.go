@@ -31,9 +31,9 @@ func TestMirrorsHoldWhatTheyMaySee(t *testing.T) {
 					t.Errorf("seed %d stopped short of the power of two", seed)
 				}
 			}
-			cases := []string{"lived between patches", "changed level", "teleported", "hidden reference", "event for audience 1", "event for audience 2", "event for audience 3"}
+			cases := []string{"lived between patches", "changed level", "teleported", "hidden reference", "last values", "event for audience 1", "event for audience 2", "event for audience 3"}
 			if views {
-				cases = append(cases, "came into view")
+				cases = append(cases, "came into view", "spawned out of sight", "destroyed out of sight")
 			}
 			for _, c := range cases {
 				if seen[c] < 20 {

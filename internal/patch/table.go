@@ -86,12 +86,14 @@ type shape struct {
 	leaves        []leaf
 	refs, motions []*leaf
 	zero          values
+	// exact is set if no leaf has a threshold, so that what clients believe never depends on the past.
+	exact bool
 	// levels maps a viewer's right to the narrowest audience that gets the same fields.
 	levels [schema.Owner + 1]schema.Audience
 }
 
 func newShape(t *schema.Type, index int, leaves []schema.Leaf) *shape {
-	s := &shape{Type: t, index: index, fields: make([]field, len(t.Fields)), leaves: make([]leaf, len(leaves))}
+	s := &shape{Type: t, index: index, exact: true, fields: make([]field, len(t.Fields)), leaves: make([]leaf, len(leaves))}
 	cells, texts := 0, 0
 	for i := range leaves {
 		l := &s.leaves[i]
@@ -112,6 +114,7 @@ func newShape(t *schema.Type, index int, leaves []schema.Leaf) *shape {
 			s.motions = append(s.motions, l)
 		}
 		l.limit = limit * limit
+		s.exact = s.exact && limit == 0
 		cells += l.width
 
 		f, kind := &s.fields[l.Field], t.Fields[l.Field].Kind
@@ -125,6 +128,11 @@ func newShape(t *schema.Type, index int, leaves []schema.Leaf) *shape {
 }
 
 func (s *shape) private() bool { return s.levels[schema.Owner] != schema.Everyone }
+
+// jumped reports whether any motion teleported between two states.
+func (s *shape) jumped(was, now values) bool {
+	return slices.ContainsFunc(s.motions, func(l *leaf) bool { return was.cells[l.at+cellJumps] != now.cells[l.at+cellJumps] })
+}
 
 func (s *shape) newValues() values {
 	return values{make([]int64, len(s.zero.cells)), make([]string, len(s.zero.texts))}
@@ -168,6 +176,12 @@ func anchor(motion []int64, tick entity.Tick) {
 	if moving(motion) {
 		motion[cellSince] = int64(tick)
 	}
+}
+
+// reanchor moves a motion's anchor along its line.
+func reanchor(motion []int64, tick entity.Tick) {
+	motion[cellX], motion[cellY] = predict(motion, 0, tick), predict(motion, 1, tick)
+	anchor(motion, tick)
 }
 
 // modulo is never negative.

@@ -22,8 +22,9 @@ type views struct {
 	round  int64
 	tick   entity.Tick
 
-	ranks []int      // scratch
-	shown []sighting // by the last look
+	ranks []int       // scratch
+	shown []sighting  // by the last look
+	ended []entity.ID // what the viewer of the last look held and saw destroyed, in ID order
 }
 
 func (e *Encoder) ranked() []sighting {
@@ -67,7 +68,8 @@ func (v *Viewer) look(withBrief bool) []sighting {
 	for i := range shown {
 		held = append(held, shown[i].id)
 	}
-	v.held, v.oldHeld, vs.shown = held, v.held, shown
+	v.held, v.oldHeld, vs.shown, vs.ended = held, v.held, shown, vs.ended[:0]
+	v.forks, v.oldForks = v.oldForks[:0], v.forks
 	return shown
 }
 
@@ -86,26 +88,64 @@ func (v *Viewer) dropBrief() {
 
 // writeView merges what a viewer held with what it sees now.
 func (v *Viewer) writeView() {
-	e := v.enc
 	shown := v.look(true)
-	old := v.oldHeld
+	old, forks := v.oldHeld, v.oldForks
 	for _, s := range shown {
 		for ; len(old) > 0 && old[0] < s.id; old = old[1:] {
-			e.noteRemoval(old[0], e.find(old[0]))
+			v.writeGone(old[0], takeFork(&forks, old[0]))
 		}
-		if len(old) > 0 && old[0] == s.id {
-			if old = old[1:]; !s.still || v.team != v.oldTeam {
-				v.writeHeld(s.record)
-			}
+		if len(old) == 0 || old[0] != s.id {
+			v.writeEntry(s.record)
 			continue
 		}
-		v.writeNew(s.record)
-		if s.record.dead {
-			e.noteRemoval(s.id, s.record)
+		old = old[1:]
+		if f := takeFork(&forks, s.id); f != nil || !s.still || v.team != v.oldTeam {
+			v.writeHeld(v.hold(f, s.record))
 		}
 	}
 	for _, id := range old {
-		e.noteRemoval(id, e.find(id))
+		v.writeGone(id, takeFork(&forks, id))
 	}
-	e.body.writeRemovals()
+	v.enc.body.writeRemovals()
+}
+
+// saw reports whether the viewer could see a traced entity that it did not hold.
+func (v *Viewer) saw(trace int32) bool {
+	_, allowed := v.enc.match.Saw(v.who, &v.enc.last.traces[trace], false)
+	return allowed
+}
+
+// writeEntry adds an entity to the view. One that was spawned out of sight only comes into view.
+func (v *Viewer) writeEntry(r *record) {
+	e, when := v.enc, int64(0)
+	if r.born == e.round && (r.spawned == e.tick || r.spawned == r.removed || v.saw(r.noted)) {
+		when = e.when(r)
+	}
+	v.writeAdd(v.hold(e.entry(r), r), when)
+	if r.dead {
+		e.noteDestroyed(r)
+	}
+}
+
+// writeGone takes an entity out of the view. f is the viewer's fork of it, or nil.
+//
+// The game's own rule may hide a destroyed entity just because it ended, as a line of sight does a shot that went into a
+// wall. So unless the entity had teleported, the rule withholds only its last values.
+func (v *Viewer) writeGone(id entity.ID, f *fork) {
+	e := v.enc
+	if r := e.find(id); r.dead {
+		last := &e.last.remains[r.noted]
+		inSight, allowed := e.match.Saw(v.who, &e.last.traces[last.trace], true)
+		if allowed && f != nil {
+			v.writeHeld(&f.record)
+		} else if allowed {
+			v.writeHeld(r)
+		}
+		if allowed || inSight && !last.jumped {
+			e.noteDestroyed(r)
+			e.views.ended = append(e.views.ended, id)
+			return
+		}
+	}
+	e.body.removals = append(e.body.removals, removal{id: id})
 }

@@ -25,11 +25,16 @@ type Viewer struct {
 	// If filtered, what the client holds after the message being written, and before it.
 	held, oldHeld []entity.ID
 	grid          *gridBelief
+	// The forks among those, in ID order.
+	forks, oldForks []*fork
+	gaze            engine.Gaze
 }
 
 // NewViewer returns a viewer whose client holds nothing yet.
 func (e *Encoder) NewViewer(who engine.Viewer) *Viewer {
-	return &Viewer{enc: e, who: who, filtered: e.filtered && !who.All}
+	v := &Viewer{enc: e, who: who, filtered: e.filtered && !who.All}
+	v.who.Gaze = &v.gaze
+	return v
 }
 
 // AppendPatch appends the message that brings the client up to the last diff, or nothing if there is no need. For a
@@ -93,7 +98,7 @@ func (v *Viewer) AppendSnapshot(dst []byte, ack wire.Ack, lost bool) []byte {
 		shown := v.look(false)
 		v.oldHeld = v.oldHeld[:0]
 		for _, s := range shown {
-			v.writeAdd(s.record, 0)
+			v.writeAdd(v.hold(e.entry(s.record), s.record), 0)
 		}
 	} else {
 		for _, r := range e.all {
@@ -121,8 +126,13 @@ func (v *Viewer) AppendChecksum(dst []byte) []byte {
 		return dst
 	}
 	if v.filtered {
+		forks := v.forks
 		for _, id := range v.held {
-			sum += v.digest(e.find(id))
+			if f := takeFork(&forks, id); f != nil {
+				sum += v.digest(&f.record)
+			} else {
+				sum += v.digest(e.find(id))
+			}
 		}
 	} else {
 		for _, r := range e.all {
@@ -136,7 +146,7 @@ func (v *Viewer) AppendChecksum(dst []byte) []byte {
 
 func (v *Viewer) digest(r *record) uint32 {
 	level := v.level(r, v.team)
-	if now, masked := v.mask(&v.enc.body.now, r.shape, r.now, v.held, nil); masked {
+	if now, masked := v.maskRecord(r); masked {
 		return r.shape.digest(r.base, level, now)
 	}
 	if r.summed>>level&1 == 0 {
@@ -148,7 +158,8 @@ func (v *Viewer) digest(r *record) uint32 {
 
 func (v *Viewer) advance() {
 	v.round, v.oldTeam = v.enc.round, v.team
-	if v.enc.teams && v.who.Player != 0 {
+	// Between two diffs the records hold values from before the player's last change of team, if any.
+	if v.enc.teams && v.who.Player != 0 && (v.filtered || v.enc.tick == v.enc.match.Tick()) {
 		v.team = v.enc.match.Team(v.who.Player)
 	}
 }
@@ -164,9 +175,26 @@ func (v *Viewer) level(r *record, team entity.Team) schema.Audience {
 	return schema.Everyone
 }
 
+// levelNow is level after the message being written. A destroyed entity's values may be from before a change of team.
+func (v *Viewer) levelNow(r *record) schema.Audience {
+	if v.team != v.oldTeam && r.dead {
+		return v.level(r, 0)
+	}
+	return v.level(r, v.team)
+}
+
 func has[T entity.ID | entity.PlayerID](sorted []T, id T) bool {
 	_, ok := slices.BinarySearch(sorted, id)
 	return ok
+}
+
+// maskRecord is mask for what is believed now. A destroyed entity may refer to others that go with it.
+func (v *Viewer) maskRecord(r *record) (out values, masked bool) {
+	var also []entity.ID
+	if r.dead {
+		also = v.oldHeld
+	}
+	return v.mask(&v.enc.body.now, r.shape, r.now, v.held, also)
 }
 
 // mask zeroes references to entities that are in neither list. If there are any, it returns a copy in scratch.

@@ -28,6 +28,9 @@ type Cut struct {
 	Max int
 }
 
+// HasText reports whether the struct holds any string.
+func (l *Layout) HasText() bool { return len(l.texts) > 0 }
+
 // Clip cuts each string to its bound and makes it valid UTF-8, and appends what it changed to cuts.
 // untagged is the bound of a string whose tag has none, and at most GameChars.
 func (l *Layout) Clip(cuts []Cut, m Mem, untagged int) []Cut {
