@@ -42,7 +42,8 @@ func ToTeam(team entity.Team) Audience {
 	return Audience{engine.Audience{Kind: engine.ToTeam, ID: uint64(team)}}
 }
 
-// ToViewers is those who see an entity, or saw it until it was removed.
+// ToViewers is those who see an entity, or saw it until it was removed. One into whose view it
+// comes after this step does not get the event.
 func ToViewers(id entity.ID) Audience {
 	return Audience{engine.Audience{Kind: engine.ToViewers, ID: uint64(id)}}
 }

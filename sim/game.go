@@ -53,6 +53,8 @@ type Game struct {
 	Sight func(w *World, p Player) collide.Rect
 	// CanSee may hide an entity that is in sight. Players always see their own entities.
 	//
+	// It may get a copy of the entity from an earlier tick since the last patch, even of one that is gone.
+	//
 	// Sight and CanSee must change nothing. For a spectator, they get the zero Player.
 	CanSee func(w *World, p Player, e entity.Any) bool
 

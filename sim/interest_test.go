@@ -185,3 +185,41 @@ func TestShapesShowNoPositionThatPatchesHide(t *testing.T) {
 		}
 	}
 }
+
+func TestShapesShowNoWallsThatAPrivateOptionMayPlace(t *testing.T) {
+	type maze struct {
+		Size uint8 `sync:"-"`
+	}
+	g := sightGame()
+	sim.RegisterOptions(g, maze{Size: 7})
+	g.Walls = func(w *sim.World) []collide.Body {
+		return []collide.Body{{Shape: collide.Circle(fixed.Int(sim.Options[maze](w).Size))}}
+	}
+	m := newMatch(t, g, engine.Setup{})
+	step(t, m, join(1))
+	if player, admin := m.Shapes(engine.Viewer{Player: 1}), m.Shapes(engine.Viewer{All: true}); len(player) != 0 || len(admin) != 1 {
+		t.Errorf("a player gets %+v and an admin %+v", player, admin)
+	}
+}
+
+func TestARuleNeedNotExpectARemovedEntity(t *testing.T) {
+	g := sightGame()
+	g.OnCreate = func(w *sim.World) { sim.Spawn(w, ball(0, 0)) }
+	g.CanSee = func(w *sim.World, _ sim.Player, e entity.Any) bool {
+		b, _ := sim.Get[Ball](w, e.Entity().ID)
+		return b.Team == 0
+	}
+	m := simtest.New(t, g, simtest.Setup{})
+	ann := m.Join("ann")
+	m.Sync()
+	wantSeen(t, ann, 1)
+	m.Edit(func(w *sim.World) {
+		sim.EmitTo(w, sim.ToViewers(1), Note{"pop"})
+		w.Remove(1)
+	})
+	m.Sync()
+	m.Sync()
+	if wantSeen(t, ann); len(simtest.Received[Note](ann)) != 1 {
+		t.Errorf("ann heard %v", simtest.Received[Note](ann))
+	}
+}

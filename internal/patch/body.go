@@ -82,7 +82,7 @@ func (v *Viewer) writeHeld(r *record) {
 		return
 	}
 	was, wasMasked := v.mask(&b.was, r.shape, e.was(r), v.oldHeld, nil)
-	now, nowMasked := v.maskRecord(r)
+	now, nowMasked := v.mask(&b.now, r.shape, r.now, v.held, v.leaving(r))
 	d := delta{shape: r.shape, level: level, tick: e.tick, was: was, now: now}
 	var change run
 	if wasMasked || nowMasked {
@@ -109,7 +109,7 @@ func (v *Viewer) writeAdd(r *record, when int64) {
 	e, b := v.enc, &v.enc.body
 	level := v.levelNow(r)
 	var add cached
-	if now, masked := v.maskRecord(r); masked {
+	if now, masked := v.mask(&b.now, r.shape, r.now, v.held, v.leaving(r)); masked {
 		b.own.reset()
 		add = e.encodeAdd(&b.own, r, level, now)
 	} else {

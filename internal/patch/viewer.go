@@ -146,7 +146,7 @@ func (v *Viewer) AppendChecksum(dst []byte) []byte {
 
 func (v *Viewer) digest(r *record) uint32 {
 	level := v.level(r, v.team)
-	if now, masked := v.maskRecord(r); masked {
+	if now, masked := v.mask(&v.enc.body.now, r.shape, r.now, v.held, nil); masked {
 		return r.shape.digest(r.base, level, now)
 	}
 	if r.summed>>level&1 == 0 {
@@ -188,13 +188,12 @@ func has[T entity.ID | entity.PlayerID](sorted []T, id T) bool {
 	return ok
 }
 
-// maskRecord is mask for what is believed now. A destroyed entity may refer to others that go with it.
-func (v *Viewer) maskRecord(r *record) (out values, masked bool) {
-	var also []entity.ID
+// leaving lists what r may refer to beside the held entities: if it is destroyed, those that go with it.
+func (v *Viewer) leaving(r *record) []entity.ID {
 	if r.dead {
-		also = v.oldHeld
+		return v.oldHeld
 	}
-	return v.mask(&v.enc.body.now, r.shape, r.now, v.held, also)
+	return nil
 }
 
 // mask zeroes references to entities that are in neither list. If there are any, it returns a copy in scratch.

@@ -91,7 +91,7 @@ func (l *Layout) AppendState(b []byte, m Mem) []byte {
 		b = append(b, r.bytes(m)...)
 	}
 	for i := range l.texts {
-		s := l.texts[i].Text(m)
+		s := m.text(l.texts[i].offset)
 		b = append(binary.LittleEndian.AppendUint32(b, uint32(len(s))), s...)
 	}
 	return b

@@ -115,7 +115,7 @@ func (f *Field) cell(parent uintptr) Cell {
 
 func (l *Leaf) hidden(m Mem) bool {
 	for i := range l.guards {
-		if g := &l.guards[i]; g.count.Raw(m) <= g.index {
+		if g := &l.guards[i]; m.raw(g.count.Kind, g.count.offset) <= g.index {
 			return true
 		}
 	}
@@ -127,7 +127,7 @@ func (l *Leaf) Raw(m Mem, i int) int64 {
 	if l.guards != nil && l.hidden(m) {
 		return 0
 	}
-	v := l.cell.component(i).Raw(m)
+	v := m.raw(l.cell.Kind, l.cell.offset+8*uintptr(i))
 	if l.Len > 0 {
 		return min(v, int64(l.Len))
 	}
@@ -142,7 +142,7 @@ func (l *Leaf) Text(m Mem) string {
 	if l.hidden(m) {
 		return ""
 	}
-	return l.cell.Text(m)
+	return m.text(l.cell.offset)
 }
 
 // SetText writes a string.

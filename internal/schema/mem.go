@@ -30,7 +30,7 @@ func (l *Layout) Prefetch(m Mem) { prefetch.Bytes(m.p, l.size) }
 // PrefetchTexts asks it for the struct's strings.
 func (l *Layout) PrefetchTexts(m Mem) {
 	for i := range l.texts {
-		prefetch.String(l.texts[i].Text(m))
+		prefetch.String(m.text(l.texts[i].offset))
 	}
 }
 
@@ -51,9 +51,12 @@ func (c Cell) at(parent uintptr) Cell { return Cell{Kind: c.Kind, offset: parent
 func (c Cell) component(i int) Cell { return c.at(8 * uintptr(i)) }
 
 // Raw reads an integer cell.
-func (c Cell) Raw(m Mem) int64 {
-	p := unsafe.Add(m.p, c.offset)
-	switch c.Kind {
+func (c Cell) Raw(m Mem) int64 { return m.raw(c.Kind, c.offset) }
+
+// raw serves the diff, which cannot afford to copy a Cell for each value.
+func (m Mem) raw(kind Kind, offset uintptr) int64 {
+	p := unsafe.Add(m.p, offset)
+	switch kind {
 	case Bool, Uint8:
 		return int64(*(*uint8)(p))
 	case Int8:
@@ -90,7 +93,9 @@ func (c Cell) SetRaw(m Mem, raw int64) {
 }
 
 // Text reads a string cell.
-func (c Cell) Text(m Mem) string { return *(*string)(unsafe.Add(m.p, c.offset)) }
+func (c Cell) Text(m Mem) string { return m.text(c.offset) }
+
+func (m Mem) text(offset uintptr) string { return *(*string)(unsafe.Add(m.p, offset)) }
 
 // SetText writes a string cell.
 func (c Cell) SetText(m Mem, s string) { *(*string)(unsafe.Add(m.p, c.offset)) = s }

@@ -39,7 +39,7 @@ func (l *Layout) Clip(cuts []Cut, m Mem, untagged int) []Cut {
 		if t.tagged {
 			most = t.max
 		}
-		whole := t.Text(m)
+		whole := m.text(t.offset)
 		if len(whole) <= most && utf8.ValidString(whole) {
 			continue
 		}
