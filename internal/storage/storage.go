@@ -66,6 +66,10 @@ type Logs interface {
 	Prune(ctx context.Context, keep int64) error
 }
 
+// A RepairedTail is what Tail gives for a log whose damaged end was cut off when
+// it was claimed. The log should go on in a new segment.
+type RepairedTail struct{ io.ReadCloser }
+
 // A Log is the writing end of a room's log. Sync may be called at any time,
 // the other methods by one goroutine at a time. After a later claim, Append
 // and Finish give ErrFenced. Append, Sync and Finish may give ErrRewound.

@@ -112,6 +112,10 @@ func NewScanner(r io.Reader, offset int64) *Scanner {
 // Offset is where the last whole record ends.
 func (s *Scanner) Offset() int64 { return s.end }
 
+// Examined is, after a DamageError, where the bytes end in which the damage lies:
+// those of the record, or only of its head if that is what is wrong.
+func (s *Scanner) Examined() int64 { return s.end + int64(len(s.buf)) }
+
 // Torn reports whether the log ended in the middle of a record.
 func (s *Scanner) Torn() bool { return s.torn }
 

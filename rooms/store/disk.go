@@ -1,10 +1,9 @@
 package store
 
 import (
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -13,11 +12,12 @@ import (
 
 // A disk is the store of a single node, in a data folder:
 //
-//	lock               held while the store is open
+//	lock                       held while the store is open
 //	signing.key
-//	logs/ROOM.thlog    a log's first segment; later ones are ROOM.2.thlog and so on
-//	logs/ROOM.open     present until the log is finished
-//	rooms/, keys/      the directory, a file per entry
+//	logs/ROOM.thlog            a log's first segment; later ones are ROOM.2.thlog and so on
+//	logs/ROOM.open             present until the log is finished; says how much is synced
+//	logs/ROOM.thlog.1.damaged  a segment as it was before its damaged end was cut off
+//	rooms/, keys/              the directory, a file per entry
 //
 // The directory lives in memory and is written through. If that write fails or
 // hangs, the store says so in its log output and goes on, so that a full disk
@@ -25,32 +25,17 @@ import (
 type disk struct {
 	*diskLogs
 	*diskDirectory
-	lock *os.File
+	folder *folder
 }
 
-const (
-	keySize    = 32
-	tempSuffix = ".tmp"
-)
-
-var errLocked = errors.New("locked")
+const tempSuffix = ".tmp"
 
 // OpenDisk opens a data folder, creating it if need be, and locks it against
 // other servers. A nil logger means slog.Default.
 func OpenDisk(dir string, logger *slog.Logger) (Store, error) {
-	if logger == nil {
-		logger = slog.Default()
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("create the data folder: %w", err)
-	}
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("open the data folder: %w", err)
-	}
-	d := &disk{lock: lock}
-	if err := d.open(dir, logger); err != nil {
-		lock.Close()
+	d := &disk{folder: &folder{dir: dir, logger: cmp.Or(logger, slog.Default())}}
+	if err := d.open(); err != nil {
+		d.folder.close()
 		if errors.Is(err, errLocked) {
 			return nil, fmt.Errorf("the data folder %s is in use by another server: stop that one, or give this one a folder of its own", dir)
 		}
@@ -59,21 +44,21 @@ func OpenDisk(dir string, logger *slog.Logger) (Store, error) {
 	return d, nil
 }
 
-func (d *disk) open(dir string, logger *slog.Logger) error {
-	if err := lockFile(d.lock); err != nil {
+func (d *disk) open() (err error) {
+	if err := d.folder.create(); err != nil {
 		return err
 	}
-	key, err := signingKey(filepath.Join(dir, "signing.key"))
-	if err != nil {
+	if d.diskLogs, err = openLogs(d.folder); err != nil {
 		return err
 	}
-	if d.diskLogs, err = openLogs(filepath.Join(dir, "logs")); err != nil {
+	if d.diskDirectory, err = openDirectory(d.folder, d.diskLogs); err != nil {
 		return err
 	}
-	if d.diskDirectory, err = openDirectory(dir, key, logger); err != nil {
-		return err
+	d.folder.saveDirectory = func() {
+		d.rooms.saveAll()
+		d.keys.saveAll()
 	}
-	return syncDir(dir)
+	return nil
 }
 
 // Shared is false: a data folder has one node.
@@ -84,20 +69,7 @@ func (d *disk) Close() error {
 	d.fenceAll()
 	d.rooms.close()
 	d.keys.close()
-	return d.lock.Close()
-}
-
-func signingKey(path string) ([]byte, error) {
-	key, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		key = make([]byte, keySize)
-		rand.Read(key)
-		return key, writeWhole(path, key, true)
-	}
-	if err == nil && len(key) != keySize {
-		err = fmt.Errorf("%s has %d bytes, not %d: restore it, or delete it to void all tokens", path, len(key), keySize)
-	}
-	return key, err
+	return d.folder.close()
 }
 
 // writeWhole replaces a file so that it is never seen in part. Without sync,
@@ -119,11 +91,8 @@ func writeWhole(path string, data []byte, sync bool) error {
 	return err
 }
 
-// tidyDir makes a folder, clears it of half-written files and lists the rest.
+// tidyDir clears a folder of half-written files and lists the rest.
 func tidyDir(dir string) ([]string, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
 	entries, err := os.ReadDir(dir)
 	var names []string
 	for _, e := range entries {

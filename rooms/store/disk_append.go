@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,22 +11,30 @@ import (
 	"sync/atomic"
 
 	"github.com/tickhall/tickhall/internal/storage"
-	"github.com/tickhall/tickhall/internal/thlog"
 )
 
 // A diskLog appends to a log's last segment.
 type diskLog struct {
 	logs   *diskLogs
+	state  *logState
 	room   string
 	fenced atomic.Bool
-	// dirDirty is set while a new file's name is not yet synced.
-	dirDirty atomic.Bool
-	// file is nil until the first append. Sync reads it without mu, so that a
-	// slow sync never delays an append.
+	// rewound is set once the disk has lost, or may have lost, what was appended.
+	rewound atomic.Bool
+	// file is nil until the first append or sync. Sync reads it and size without
+	// mu, so that a slow sync never delays an append.
 	file atomic.Pointer[os.File]
+	size atomic.Int64 // where the last whole chunk ends
 
-	mu   sync.Mutex
-	size int64 // where the last whole chunk ends
+	mu       sync.Mutex
+	found    scan  // of the last segment, when the log was claimed
+	unsynced int64 // where that segment may have stopped being synced
+	appended bool
+
+	// syncing is taken after mu. Of two syncs at once, only one would get an error.
+	syncing  sync.Mutex
+	segment  int  // the last one's number, or 0; it changes only under both locks
+	dirDirty bool // a new file's name is not yet synced
 }
 
 // fence returns once no append is in flight.
@@ -34,93 +43,155 @@ func (w *diskLog) fence() {
 	w.Close()
 }
 
-func (w *diskLog) Append(_ context.Context, c storage.Chunk) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.fenced.Load() {
+func (w *diskLog) spent() error {
+	switch {
+	case w.fenced.Load():
 		return storage.ErrFenced
+	case w.rewound.Load():
+		return storage.ErrRewound
 	}
-	if w.file.Load() == nil {
-		if err := w.reopen(); err != nil {
-			return err
-		}
-	}
-	f := w.file.Load()
-	if c.Kind == storage.Segment {
-		return w.roll(f, c.Data)
-	}
-	if f == nil {
-		return errors.New("a log's first chunk must be a segment")
-	}
-	// A failed write leaves a torn tail, which its retry overwrites.
-	if _, err := f.WriteAt(c.Data, w.size); err != nil {
-		return err
-	}
-	w.size += int64(len(c.Data))
 	return nil
 }
 
-// reopen opens the last segment, if there is one, and cuts off its torn tail.
-func (w *diskLog) reopen() error {
-	segments := w.logs.segments(w.room)
-	if len(segments) == 0 {
-		return nil
-	}
-	f, err := os.OpenFile(w.logs.path(w.room, segments[len(segments)-1]), os.O_RDWR, 0)
-	if err != nil {
+func (w *diskLog) Append(_ context.Context, c storage.Chunk) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.spent(); err != nil {
 		return err
 	}
-	s := thlog.NewScanner(f, 0)
-	for err == nil {
-		_, err = s.Next()
+	if c.Kind == storage.Segment {
+		return w.roll(c.Data)
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
+	if w.segment == 0 {
+		return errors.New("a log's first chunk must be a segment")
 	}
-	if s.Torn() {
-		err = f.Truncate(s.Offset())
+	if !w.appended {
+		if err := errors.Join(w.reopen(), w.cutTornTail()); err != nil {
+			return err
+		}
+		w.appended = true
+	}
+	// A failed write leaves a torn tail, which its retry overwrites.
+	err := w.logs.withSpace(len(c.Data), func() error {
+		_, err := w.file.Load().WriteAt(c.Data, w.size.Load())
+		return err
+	})
+	if err == nil {
+		w.size.Add(int64(len(c.Data)))
+	}
+	return err
+}
+
+// reopen opens the segment that an earlier writer left, and writes its unsynced
+// end again. A sync that failed has marked those pages clean, so the next one
+// would succeed without them.
+func (w *diskLog) reopen() error {
+	if w.file.Load() != nil {
+		return nil
+	}
+	path := w.logs.path(w.room, w.segment)
+	if w.found.err != nil {
+		w.found = scanSegment(path) // The failure may have been a passing one.
+	}
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return w.lose(err)
+	} else if err != nil {
+		return err
+	}
+	if err = w.found.err; err == nil && w.unsynced < w.found.good {
+		_, err = io.Copy(io.NewOffsetWriter(f, w.unsynced), io.NewSectionReader(f, w.unsynced, w.found.good-w.unsynced))
 	}
 	if err != nil {
 		f.Close()
 		return err
 	}
-	w.size = s.Offset()
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	w.dirDirty = true
+	w.size.Store(w.found.good)
 	w.file.Store(f)
+	return nil
+}
+
+func (w *diskLog) cutTornTail() error {
+	if f := w.file.Load(); f != nil && w.found.size > w.found.good {
+		return f.Truncate(w.found.good)
+	}
 	return nil
 }
 
 // roll starts a new file. Where one came before, both are synced first, so
 // that a power loss cannot leave an empty last segment to resume from.
-func (w *diskLog) roll(old *os.File, data []byte) error {
-	number := 1
-	if old != nil {
-		segments := w.logs.segments(w.room)
-		number = segments[len(segments)-1] + 1
-		if err := old.Sync(); err != nil {
+func (w *diskLog) roll(data []byte) error {
+	d := w.logs
+	if !w.appended && w.segment != 0 {
+		w.retire()
+	}
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	if w.appended {
+		if err := w.sync(); err != nil {
 			return err
 		}
-	} else if err := os.WriteFile(w.logs.marker(w.room), nil, 0o600); err != nil {
+	}
+	if err := d.folder.check(); err != nil {
 		return err
 	}
-	path := w.logs.path(w.room, number)
-	if err := writeWhole(path, data, old != nil); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	d.mu.Lock()
+	number := w.state.last + 1
+	d.mu.Unlock()
+	path := d.path(w.room, number)
+	err := d.withSpace(len(data), func() error {
+		// Without its marker, a segment would be taken for a finished log's.
+		if w.file.Load() == nil {
+			if err := w.writeMark(mark{number, 0}); err != nil {
+				return err
+			}
+		}
+		return writeWhole(path, data, number > 1)
+	})
 	if err != nil {
 		return err
 	}
-	w.dirDirty.Store(true)
-	w.file.Store(f)
-	w.size = int64(len(data))
-	if old != nil {
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if old := w.file.Swap(f); old != nil {
 		old.Close()
 	}
-	w.logs.mu.Lock()
-	defer w.logs.mu.Unlock()
-	st := w.logs.state(w.room)
-	st.segments = append(st.segments, number)
+	w.size.Store(int64(len(data)))
+	w.segment, w.appended, w.dirDirty = number, true, true
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	w.state.segments, w.state.last, w.state.repaired = append(w.state.segments, number), number, false
 	return nil
+}
+
+// retire leaves the segment of an earlier writer fit to be followed by another.
+// The new one needs nothing of it, so a bad block here must not hold the room up.
+func (w *diskLog) retire() {
+	path := w.logs.path(w.room, w.segment)
+	var err error
+	if w.found.err != nil {
+		_, err = w.cutDamage()
+	}
+	if err == nil && !w.found.resumable {
+		if err = os.Remove(path); err == nil {
+			w.logs.forget(w.room, w.segment)
+			return
+		}
+	}
+	if err == nil {
+		err = errors.Join(w.reopen(), w.cutTornTail())
+	}
+	if err == nil {
+		err = w.file.Load().Sync()
+	}
+	if err != nil {
+		w.logs.folder.logger.Error("cannot save the end of a segment, which may not replay; the room goes on in a new one", "room", w.room, "file", path, "error", err)
+	}
 }
 
 func (w *diskLog) Sync(ctx context.Context) error {
@@ -130,56 +201,98 @@ func (w *diskLog) Sync(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	f := w.file.Load()
-	if f == nil {
+	if w.file.Load() == nil {
 		// What an earlier process wrote may not have been synced either.
 		w.mu.Lock()
-		defer w.mu.Unlock()
-		return w.syncInherited()
-	}
-	if err := f.Sync(); err != nil {
-		return err
-	}
-	if w.dirDirty.Load() {
-		if err := syncDir(w.logs.dir); err != nil {
+		err := w.spent()
+		if err == nil && w.segment != 0 {
+			err = w.reopen()
+		}
+		w.mu.Unlock()
+		if err != nil {
 			return err
 		}
-		w.dirDirty.Store(w.file.Load() != f)
+	}
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	return w.sync()
+}
+
+// sync needs syncing to be held.
+func (w *diskLog) sync() error {
+	f, size := w.file.Load(), w.size.Load()
+	if err := w.spent(); err != nil || f == nil {
+		return err
+	}
+	err := f.Sync()
+	if err == nil {
+		err = w.checkFile(f)
+	}
+	if err != nil {
+		return w.lose(err)
+	}
+	if w.dirDirty {
+		err := syncDir(w.logs.dir)
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "open" {
+			return err // No sync was tried, so none has failed.
+		} else if err != nil {
+			return w.lose(err)
+		}
+		w.dirDirty = false
+	}
+	_ = w.writeMark(mark{w.segment, size}) // The earlier mark still holds.
+	return nil
+}
+
+// checkFile notices a segment that was deleted or emptied, since writes to it go on succeeding.
+func (w *diskLog) checkFile(f *os.File) error {
+	path := w.logs.path(w.room, w.segment)
+	if err := stillNamed(f, path); err != nil {
+		return err
+	}
+	var first [1]byte
+	if _, err := f.ReadAt(first[:], 0); w.size.Load() > 0 && (err != nil || first[0] == 0) {
+		return fmt.Errorf("%s has been emptied", path)
 	}
 	return nil
 }
 
-func (w *diskLog) syncInherited() error {
-	segments := w.logs.segments(w.room)
-	if len(segments) == 0 {
-		return nil
+// lose spends the writer, because the disk cannot be trusted to have what it appended.
+func (w *diskLog) lose(cause error) error {
+	if w.fenced.Load() {
+		return storage.ErrFenced // The file was closed under the sync.
 	}
-	f, err := os.OpenFile(w.logs.path(w.room, segments[len(segments)-1]), os.O_WRONLY, 0)
-	if err != nil {
-		return err
+	if !w.rewound.Swap(true) {
+		f := w.logs.folder
+		f.logger.Error("the room's log has been deleted or cannot be synced, so the room will be saved again from memory", "room", w.room, "error", cause)
+		// Whatever took the log may have taken the entries beside it.
+		if errors.Is(cause, fs.ErrNotExist) {
+			f.saveDirectory()
+		} else if diskFull(cause) {
+			w.logs.makeSpace(w.logs.pruned.Load(), minSpace)
+		}
 	}
-	return errors.Join(f.Sync(), f.Close(), syncDir(w.logs.dir))
+	return fmt.Errorf("%w: %w", storage.ErrRewound, cause)
 }
 
 func (w *diskLog) Finish(ctx context.Context) error {
-	if w.fenced.Load() {
-		return storage.ErrFenced
-	}
 	if err := w.Sync(ctx); err != nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.fenced.Load() {
-		return storage.ErrFenced
+	w.state.marking.Lock()
+	defer w.state.marking.Unlock()
+	if err := w.spent(); err != nil {
+		return err
 	}
 	if err := os.Remove(w.logs.marker(w.room)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	w.fenced.Store(true)
 	w.logs.mu.Lock()
 	defer w.logs.mu.Unlock()
-	st := w.logs.state(w.room)
-	st.open, st.writer = false, nil
+	w.state.open, w.state.writer = false, nil
 	return nil
 }
 

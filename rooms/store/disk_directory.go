@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"log/slog"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -34,11 +33,21 @@ type watch struct {
 	wake  chan struct{}
 }
 
-func openDirectory(dir string, key []byte, logger *slog.Logger) (*diskDirectory, error) {
-	d := &diskDirectory{id: rand.Text()[:12], key: key, watches: map[*watch]struct{}{}}
-	d.rooms = table[storage.Room]{dir: filepath.Join(dir, "rooms"), logger: logger, alike: sameButListing, changed: d.roomChanged}
+func openDirectory(f *folder, logs *diskLogs) (*diskDirectory, error) {
+	d := &diskDirectory{id: rand.Text()[:12], key: f.key, watches: map[*watch]struct{}{}}
+	// A write finds its folder in place, and space if any log can be spared.
+	prepare := func(write func() error) error {
+		if err := f.check(); err != nil {
+			return err
+		}
+		return logs.withSpace(0, write)
+	}
+	d.rooms = table[storage.Room]{
+		dir: filepath.Join(f.dir, roomsDir), logger: f.logger, prepare: prepare,
+		alike: sameButListing, changed: d.roomChanged,
+	}
 	d.keys = table[string]{
-		dir: filepath.Join(dir, "keys"), logger: logger,
+		dir: filepath.Join(f.dir, keysDir), logger: f.logger, prepare: prepare,
 		alike:   func(a, b string) bool { return a == b },
 		changed: func(string) {},
 	}

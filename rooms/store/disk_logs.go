@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,21 +12,26 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/tickhall/tickhall/internal/storage"
 )
 
 const (
-	logSuffix  = ".thlog"
-	openSuffix = ".open"
+	logSuffix     = ".thlog"
+	openSuffix    = ".open"
+	damagedSuffix = ".damaged"
 	// Each sync in flight takes a thread, so they are limited.
 	maxSyncs = 32
 )
 
 type diskLogs struct {
-	dir   string
-	syncs chan struct{}
+	folder *folder
+	dir    string
+	syncs  chan struct{}
+
+	pruning sync.Mutex
+	pruned  atomic.Uint64 // counts the times that space was made
 
 	mu   sync.Mutex // never held across I/O
 	logs map[string]*logState
@@ -36,30 +40,39 @@ type diskLogs struct {
 // A logState saves listing the folder for each claim and read. Epochs need
 // not be kept on disk: the folder's lock has fenced out earlier processes.
 type logState struct {
-	segments []int // ascending
+	segments []int    // ascending
+	last     int      // the highest number that a segment has had
+	damaged  []string // the paths of the copies that were kept
+	repaired bool     // damage was cut off the last segment
 	open     bool
 	epoch    uint64
 	writer   *diskLog
+
+	// marking keeps a late sync from writing the marker of a log that is finished.
+	marking sync.Mutex
 }
 
-func openLogs(dir string) (*diskLogs, error) {
-	names, err := tidyDir(dir)
+func openLogs(f *folder) (*diskLogs, error) {
+	d := &diskLogs{folder: f, dir: filepath.Join(f.dir, logsDir), syncs: make(chan struct{}, maxSyncs), logs: map[string]*logState{}}
+	names, err := tidyDir(d.dir)
 	if err != nil {
 		return nil, err
 	}
-	d := &diskLogs{dir: dir, syncs: make(chan struct{}, maxSyncs), logs: map[string]*logState{}}
 	for _, name := range names {
 		room, rest, _ := strings.Cut(name, ".")
 		if checkID(room) != nil {
 			continue
 		}
 		n, _ := strconv.Atoi(strings.TrimSuffix(rest, logSuffix))
-		switch n = max(n, 1); name {
-		case room + openSuffix:
+		switch n = max(n, 1); {
+		case name == room+openSuffix:
 			d.state(room).open = true
-		case filepath.Base(d.path(room, n)):
+		case name == filepath.Base(d.path(room, n)):
 			st := d.state(room)
-			st.segments = append(st.segments, n)
+			st.segments, st.last = append(st.segments, n), max(st.last, n)
+		case strings.HasSuffix(name, damagedSuffix):
+			st := d.state(room)
+			st.damaged = append(st.damaged, filepath.Join(d.dir, name))
 		}
 	}
 	for _, st := range d.logs {
@@ -93,32 +106,55 @@ func (d *diskLogs) segments(room string) []int {
 	return nil
 }
 
-// Claim implements Logs. It changes no file: the first append does.
+// Claim implements Logs. It changes a file only to cut off damage that a power loss has left.
 func (d *diskLogs) Claim(_ context.Context, room string, epoch uint64) (storage.Log, error) {
 	if err := checkID(room); err != nil {
 		return nil, err
 	}
+	w := &diskLog{logs: d, room: room}
+	err := d.folder.check()
+	if err == nil {
+		err = w.claim(epoch)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("claim the log of room %s: %w", room, err)
+	}
+	return w, nil
+}
+
+func (w *diskLog) claim(epoch uint64) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	d := w.logs
 	d.mu.Lock()
-	st := d.state(room)
-	old := st.writer
+	st := d.state(w.room)
+	old, oldEpoch, inherited := st.writer, st.epoch, st.open
 	var err error
 	switch {
 	case !st.open && len(st.segments) > 0:
 		err = storage.ErrFinished
 	case old != nil && epoch <= st.epoch:
 		err = storage.ErrFenced
+	default:
+		w.state = st
+		st.open, st.epoch, st.writer = true, epoch, w
 	}
-	if err != nil {
-		d.mu.Unlock()
-		return nil, fmt.Errorf("claim the log of room %s: %w", room, err)
-	}
-	w := &diskLog{logs: d, room: room}
-	st.open, st.epoch, st.writer = true, epoch, w
 	d.mu.Unlock()
+	if err != nil || !inherited {
+		return err
+	}
 	if old != nil {
 		old.fence()
 	}
-	return w, nil
+	if err = w.inherit(); err != nil {
+		// The caller will try again with the same epoch.
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if st.writer == w {
+			st.epoch, st.writer = oldEpoch, old
+		}
+	}
+	return err
 }
 
 // fenceAll does not wait for appends in flight, which a stuck disk would
@@ -141,7 +177,13 @@ func (d *diskLogs) Read(_ context.Context, room string) (io.ReadCloser, error) {
 // Tail implements Logs. It gives the whole last segment.
 func (d *diskLogs) Tail(_ context.Context, room string) (io.ReadCloser, error) {
 	segments := d.segments(room)
-	return d.read(room, segments[max(len(segments)-1, 0):])
+	r, err := d.read(room, segments[max(len(segments)-1, 0):])
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if st := d.logs[room]; err == nil && st != nil && st.repaired {
+		r = storage.RepairedTail{ReadCloser: r}
+	}
+	return r, err
 }
 
 func (d *diskLogs) read(room string, segments []int) (io.ReadCloser, error) {
@@ -192,94 +234,3 @@ func (r *segmentReader) Read(p []byte) (int, error) {
 }
 
 func (r *segmentReader) Close() error { return r.file.Close() }
-
-type segmentFile struct {
-	room     string
-	number   int
-	size     int64
-	modified time.Time
-	finished bool // its log is
-	needed   bool // to resume its room
-}
-
-// files lists every segment, oldest first, and each log's in order.
-func (d *diskLogs) files() ([]segmentFile, error) {
-	var files []segmentFile
-	d.mu.Lock()
-	for room, st := range d.logs {
-		for i, n := range st.segments {
-			files = append(files, segmentFile{room: room, number: n, finished: !st.open, needed: st.open && i == len(st.segments)-1})
-		}
-	}
-	d.mu.Unlock()
-	found := files[:0]
-	for _, f := range files {
-		info, err := os.Stat(d.path(f.room, f.number))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		f.size, f.modified = info.Size(), info.ModTime()
-		// A clock that was set back must not get a log's middle pruned.
-		if last := len(found) - 1; last >= 0 && found[last].room == f.room && found[last].modified.After(f.modified) {
-			f.modified = found[last].modified
-		}
-		found = append(found, f)
-	}
-	slices.SortFunc(found, func(a, b segmentFile) int {
-		return cmp.Or(a.modified.Compare(b.modified), cmp.Compare(a.room, b.room), cmp.Compare(a.number, b.number))
-	})
-	return found, nil
-}
-
-// List implements Logs.
-func (d *diskLogs) List(context.Context) ([]storage.LogInfo, error) {
-	files, err := d.files()
-	var infos []storage.LogInfo
-	index := map[string]int{}
-	for _, f := range slices.Backward(files) {
-		i, ok := index[f.room]
-		if !ok {
-			i, index[f.room] = len(infos), len(infos)
-			infos = append(infos, storage.LogInfo{Room: f.room, Modified: f.modified, Finished: f.finished})
-		}
-		infos[i].Size += f.size
-		infos[i].Stored += f.size
-	}
-	return infos, err
-}
-
-// Prune implements Logs.
-func (d *diskLogs) Prune(_ context.Context, keep int64) error {
-	files, err := d.files()
-	if err != nil {
-		return err
-	}
-	files = slices.DeleteFunc(files, func(f segmentFile) bool { return f.needed })
-	var total int64
-	for _, f := range files {
-		total += f.size
-	}
-	for _, f := range files {
-		if total <= keep {
-			break
-		}
-		if err := os.Remove(d.path(f.room, f.number)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		total -= f.size
-		d.forget(f)
-	}
-	return nil
-}
-
-func (d *diskLogs) forget(f segmentFile) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	st := d.state(f.room)
-	st.segments = slices.DeleteFunc(st.segments, func(n int) bool { return n == f.number })
-	if len(st.segments) == 0 && !st.open {
-		delete(d.logs, f.room)
-	}
-}

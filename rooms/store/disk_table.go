@@ -31,6 +31,8 @@ const (
 type table[V any] struct {
 	dir    string
 	logger *slog.Logger
+	// prepare calls a function that writes to the folder.
+	prepare func(write func() error) error
 	// alike reports whether a change from a to b need not be written.
 	alike func(a, b V) bool
 	// changed is called with mu held.
@@ -125,7 +127,8 @@ func (t *table[V]) save(key string) {
 	turn := &t.saving[int(sum[0])%len(t.saving)]
 	turn.Lock()
 	defer turn.Unlock()
-	err := t.write(key, filepath.Join(t.dir, hex.EncodeToString(sum[:16])+".json"))
+	path := filepath.Join(t.dir, hex.EncodeToString(sum[:16])+".json")
+	err := t.prepare(func() error { return t.write(key, path) })
 	if t.noteSave(key, err) {
 		t.logger.Error("cannot save a directory entry: a restart now would lose this change; retrying", "key", key, "error", err)
 	}
@@ -154,7 +157,7 @@ func (t *table[V]) write(key, path string) error {
 	if err := writeWhole(path, data, absent == nil); err != nil {
 		return err
 	}
-	time.AfterFunc(syncDelay, func() { t.sync(path) })
+	time.AfterFunc(syncDelay, func() { t.sync(key, path) })
 	return nil
 }
 
@@ -162,16 +165,31 @@ func (t *table[V]) write(key, path string) error {
 func (t *table[V]) noteSave(key string, err error) (news bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err == nil {
+	if err == nil || t.closed {
 		delete(t.unsaved, key)
 		return false
 	}
-	news, t.unsaved[key] = !t.unsaved[key], true
+	news = !t.unsaved[key]
+	t.saveLater(key)
+	return news
+}
+
+// saveLater needs mu to be held.
+func (t *table[V]) saveLater(key string) {
+	t.unsaved[key] = true
 	if !t.retrying {
 		t.retrying = true
 		time.AfterFunc(retryEvery, t.retry)
 	}
-	return news
+}
+
+// saveAll has every row written again, since the files may have been deleted.
+func (t *table[V]) saveAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key := range t.rows {
+		t.saveLater(key)
+	}
 }
 
 // retry saves what the disk would not take. A room's name is written only once,
@@ -197,12 +215,14 @@ func (t *table[V]) close() {
 	t.closed = true
 }
 
-func (t *table[V]) sync(path string) {
+func (t *table[V]) sync(key, path string) {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err == nil {
 		err = errors.Join(f.Sync(), f.Close(), syncDir(t.dir))
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		t.logger.Error("cannot sync a directory entry", "file", path, "error", err)
+		// Another sync of the same file could succeed without writing anything.
+		t.logger.Error("cannot sync a directory entry; writing it again", "file", path, "error", err)
+		t.noteSave(key, err)
 	}
 }

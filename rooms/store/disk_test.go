@@ -107,12 +107,19 @@ func TestRoomIDCannotBeAPath(t *testing.T) {
 	}
 }
 
+// obstruct puts a file in a folder's place, and returns a function that undoes that.
+func obstruct(t *testing.T, dir string) (undo func()) {
+	must(t, os.Rename(dir, dir+".aside"))
+	must(t, os.WriteFile(dir, nil, 0o600))
+	return func() { must(t, errors.Join(os.Remove(dir), os.Rename(dir+".aside", dir))) }
+}
+
 func TestDirectoryGoesOnWithoutItsDisk(t *testing.T) {
 	dir := t.TempDir()
 	var output bytes.Buffer
 	d, err := store.OpenDisk(dir, slog.New(slog.NewTextHandler(&output, nil)))
 	must(t, err)
-	must(t, os.Remove(filepath.Join(dir, "rooms")))
+	undo := obstruct(t, filepath.Join(dir, "rooms"))
 	room := storage.Room{ID: "a"}
 	room.Revision, err = d.PutRoom(t.Context(), room)
 	must(t, err)
@@ -120,7 +127,7 @@ func TestDirectoryGoesOnWithoutItsDisk(t *testing.T) {
 		t.Fatalf("the failed write went unreported: %q", &output)
 	}
 
-	must(t, os.Mkdir(filepath.Join(dir, "rooms"), 0o700))
+	undo()
 	room.Listing = []byte("1")
 	_, err = d.PutRoom(t.Context(), room)
 	must(t, err)
@@ -136,18 +143,18 @@ func TestAnEntryIsSavedOnceTheDiskIsBack(t *testing.T) {
 		keys := filepath.Join(dir, "keys")
 		d, err := store.OpenDisk(dir, slog.New(slog.DiscardHandler))
 		must(t, err)
-		must(t, os.Remove(keys))
+		undo := obstruct(t, keys)
 		_, err = d.PutKey(t.Context(), "hall", "a", 0)
 		must(t, err)
 		time.Sleep(time.Minute)
-		must(t, os.Mkdir(keys, 0o700))
+		undo()
 		time.Sleep(2 * time.Second)
 
-		must(t, os.Rename(keys, keys+".aside"))
+		undo = obstruct(t, keys)
 		_, err = d.PutKey(t.Context(), "late", "b", 0)
 		must(t, err)
 		must(t, d.Close())
-		must(t, os.Rename(keys+".aside", keys))
+		undo()
 		time.Sleep(time.Minute)
 
 		d = open(t, dir)

@@ -89,6 +89,7 @@ func open(ctx context.Context, cfg Config, room string, epoch uint64, load func(
 		}
 	}
 	if errors.Is(err, storage.ErrNotFound) {
+		cmp.Or(cfg.Logger, slog.Default()).Error("the room is lost: its log is missing or empty", "room", room)
 		_ = log.Finish(ctx) // so that what there is of it can be pruned
 	}
 	if err != nil {
@@ -195,6 +196,9 @@ func (res *Resumed) replay(rules engine.Rules, state []byte) error {
 			"run the old build, stop it cleanly, and give the new rules a higher version; while you are editing rules, serve with --dev: %w", h.Build, h.Game, h.Version, err)
 	}
 	res.Match, res.Rules = m, rules
+	if res.tail.repaired {
+		res.cause = thlog.CauseRecover
+	}
 	if h.Build != res.cfg.Build || !sameJSON(h.Schema, m.Info().SchemaJSON) {
 		res.cause = thlog.CauseBuild
 	}

@@ -129,10 +129,10 @@ func TestUnfitLogIsLeftAlone(t *testing.T) {
 	refused("higher version", tally.Variant{Version: 2, Physics: "plain", Level: "old", Changed: true})
 	refused("fmahash", tally.Variant{Version: 2, Physics: "fused", Level: "old"})
 	refused("asset", tally.Variant{Version: 2, Physics: "plain", Level: "new"})
-	log[len(log)-20]++
+	log[20]++
 	must(t, os.WriteFile(r.file(), log, 0o600))
 	refused("damaged", recorded)
-	log[len(log)-20]--
+	log[20]--
 	must(t, os.WriteFile(r.file(), log, 0o600))
 	r.resume(recorded)
 }

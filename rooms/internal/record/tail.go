@@ -14,6 +14,9 @@ import (
 
 // A tail is a log from its last keyframe on.
 type tail struct {
+	// repaired says that the store has cut damage off the log's end.
+	repaired bool
+
 	header   *thlog.Header
 	keyframe *thlog.Keyframe
 	records  []byte // the header's, the keyframe's and those after it
@@ -44,6 +47,7 @@ func readTail(ctx context.Context, logs storage.Logs, room string) (*tail, error
 	}
 	defer stream.Close()
 	in, t := &failingReader{Reader: stream}, &tail{}
+	_, t.repaired = stream.(storage.RepairedTail)
 	s := thlog.NewScanner(in, 0)
 	var header []byte
 	for err == nil {

@@ -18,5 +18,9 @@ func lockFile(f *os.File) error {
 	return err
 }
 
+func diskFull(err error) bool {
+	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
+}
+
 // syncDir does nothing: Windows cannot sync a folder, and NTFS journals names.
 func syncDir(string) error { return nil }

@@ -9,4 +9,6 @@ import (
 
 func lockFile(*os.File) error { return errors.New("this system has no file locks") }
 
+func diskFull(error) bool { return false }
+
 func syncDir(string) error { return nil }

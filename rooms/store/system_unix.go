@@ -19,6 +19,8 @@ func lockFile(f *os.File) error {
 	return err
 }
 
+func diskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
 // syncDir makes a folder's new and removed names survive a power loss.
 func syncDir(dir string) error {
 	f, err := os.Open(dir)
