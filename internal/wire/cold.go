@@ -112,6 +112,7 @@ const (
 	CodeNameTaken     = "name_taken" // of a room
 	CodeFull          = "full"
 	CodeLocked        = "locked"
+	CodeNotLeader     = "not_leader"  // of the party
 	CodeInRoom        = "in_room"     // leave it first
 	CodeNotInRoom     = "not_in_room" // join one first
 	CodeNotHost       = "not_host"

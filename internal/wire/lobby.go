@@ -45,10 +45,11 @@ type Limits struct {
 
 // GameInfo describes a game that the server runs.
 type GameInfo struct {
-	Name       string   `json:"name"`
-	Version    int      `json:"version"`
-	Presets    []string `json:"presets"`
-	Spectators bool     `json:"spectators"` // whether it allows them
+	Name       string      `json:"name"`
+	Version    int         `json:"version"`
+	Presets    []string    `json:"presets"`
+	Spectators bool        `json:"spectators"` // whether it allows them
+	Queues     []QueueInfo `json:"queues,omitempty"`
 }
 
 // Page asks for part of a list, in ID order.

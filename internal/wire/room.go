@@ -130,9 +130,12 @@ type RoomState struct {
 	Locked      bool            `json:"locked"`
 	Degraded    bool            `json:"degraded,omitempty"`
 	Spectators  int             `json:"spectators"`
-	Players     int             `json:"players,omitempty"` // only in a large room, whose Roster is just the host and the receiver
-	Roster      []Seat          `json:"roster,omitzero"`   // in order of Player; nil in a notice that leaves it as it is
-	Result      json.RawMessage `json:"result,omitempty"`  // in PhaseOver
+	Expected    int             `json:"expected,omitempty"`    // reserved seats whose players have yet to come
+	StartsAt    entity.Tick     `json:"startsAt,omitempty"`    // while a waiting room counts down
+	RematchVote bool            `json:"rematchVote,omitempty"` // any player may ask for a rematch, which marks them ready
+	Players     int             `json:"players,omitempty"`     // only in a large room, whose Roster is just the host and the receiver
+	Roster      []Seat          `json:"roster,omitzero"`       // in order of Player; nil in a notice that leaves it as it is
+	Result      json.RawMessage `json:"result,omitempty"`      // in PhaseOver
 }
 
 // A Seat is one player's line in a roster.
@@ -205,6 +208,7 @@ type Left struct {
 // The reasons in Left.
 const (
 	LeftKicked = "kicked"
-	LeftClosed = "closed" // the room ended, or an operator closed it
-	LeftFailed = "failed" // the game panicked, or is stuck in a step
+	LeftClosed = "closed"  // the room ended, or an operator closed it
+	LeftNoShow = "no_show" // the match is called off, since someone else did not come
+	LeftFailed = "failed"  // the game panicked, or is stuck in a step
 )
