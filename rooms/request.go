@@ -277,8 +277,7 @@ func (c *client) call(id uint64, call wire.Call) error {
 				return nil, err
 			}
 			// Encoding can run the user's code too.
-			packed, err := pack.Marshal(result)
-			return pack.Raw(packed), err
+			return pack.MarshalJSON(result)
 		})
 		msg := h.appendReply(nil, id, value, err)
 		return func() { c.send(msg) }

@@ -1,8 +1,10 @@
 // Package pack reads and writes MessagePack on byte slices.
 //
-// It exists beside the msgpack library because its input comes from clients and files: every length is checked
-// against the bytes that remain, nesting is bounded, no integer is truncated, nil is never a number and strings are
-// valid UTF-8. The Append functions and a Reader's scalar methods do not allocate.
+// Messages that are not per-tick go through the msgpack library, by Marshal and Unmarshal. What a tick writes and
+// reads uses the Append functions and a Reader, whose scalar methods do not allocate.
+//
+// Input comes from clients and files, so a Reader sees all of it first: every length is checked against the bytes
+// that remain, nesting is bounded, no integer is truncated, nil is never a number and strings are valid UTF-8.
 package pack
 
 import (

@@ -58,14 +58,7 @@ func appendTokens(b []byte, d *json.Decoder, depth int) ([]byte, error) {
 	return AppendNil(b), nil
 }
 
-// JSON reads the next value as JSON text. Binary data becomes a base64 string, as in encoding/json.
-func (r *Reader) JSON() []byte {
-	if text := r.json(nil, 0); r.err == nil {
-		return text
-	}
-	return nil
-}
-
+// json appends the next value as JSON text. Binary data becomes a base64 string, as in encoding/json.
 func (r *Reader) json(b []byte, depth int) []byte {
 	switch r.Peek() {
 	case Array:
@@ -91,7 +84,28 @@ func (r *Reader) json(b []byte, depth int) []byte {
 		}
 		return append(b, '}')
 	}
-	text, err := json.Marshal(r.any(depth))
+	text, err := json.Marshal(r.scalar())
 	r.Fail(err)
 	return append(b, text...)
+}
+
+func (r *Reader) scalar() any {
+	switch r.Peek() {
+	case Bool:
+		return r.Bool()
+	case Int:
+		bits, negative := r.integer()
+		if negative {
+			return int64(bits)
+		}
+		return bits
+	case Float:
+		return r.Float()
+	case String:
+		return r.String()
+	case Bytes:
+		return r.Bytes()
+	}
+	r.skip(0)
+	return nil
 }

@@ -1,158 +1,81 @@
 package pack
 
 import (
-	"encoding"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
-	"sync"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
 
 // Raw is one encoded value. Marshal copies it through, and Unmarshal leaves it undecoded. An empty Raw is nil.
 type Raw []byte
 
-// Marshal encodes v as encoding/json would, but in MessagePack: structs become maps by their json tags, a []byte
-// becomes binary data, and a json.RawMessage or other json.Marshaler becomes the value that its text stands for.
-// A nil slice or map is an empty one, and map keys are sorted. It allocates, so it is not for a tick.
+// MarshalMsgpack implements msgpack.Marshaler.
+func (r Raw) MarshalMsgpack() ([]byte, error) {
+	if len(r) == 0 {
+		return AppendNil(nil), nil
+	}
+	return r, nil
+}
+
+// UnmarshalMsgpack implements msgpack.Unmarshaler. The library hands it a copy.
+func (r *Raw) UnmarshalMsgpack(b []byte) error {
+	*r = b
+	return nil
+}
+
+// Marshal encodes one of Tickhall's own messages: a struct becomes a map by its json tags, a []byte becomes binary data,
+// and a json.RawMessage or a fixed.Num becomes the value that its text stands for. A nil slice or map is an empty one.
+// It allocates, so it is not for a tick. A value of a user's type goes through [MarshalJSON].
 func Marshal(v any) ([]byte, error) { return Append(nil, v) }
 
 // Append appends what Marshal returns.
-func Append(b []byte, v any) ([]byte, error) { return appendValue(b, reflect.ValueOf(v), 0) }
-
-func appendValue(b []byte, v reflect.Value, depth int) (_ []byte, err error) {
-	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if !v.IsValid() {
-		return AppendNil(b), nil
-	}
-	if depth > MaxDepth {
-		return b, errDeep
-	}
-	self := v
-	if v.CanAddr() {
-		self = v.Addr()
-	}
-	if raw, ok := reflect.TypeAssert[Raw](v); ok {
-		if len(raw) == 0 {
-			return AppendNil(b), nil
-		}
-		return append(b, raw...), nil
-	}
-	if m, ok := reflect.TypeAssert[json.Marshaler](self); ok {
-		text, err := m.MarshalJSON()
-		if err != nil || len(text) == 0 {
-			return AppendNil(b), err
-		}
-		return AppendJSON(b, text)
-	}
-	if m, ok := reflect.TypeAssert[encoding.TextMarshaler](self); ok {
-		text, err := m.MarshalText()
-		return appendText(b, string(text)), err
-	}
-	switch kind := v.Kind(); {
-	case kind == reflect.Bool:
-		return AppendBool(b, v.Bool()), nil
-	case v.CanInt():
-		return AppendInt(b, v.Int()), nil
-	case v.CanUint():
-		return AppendUint(b, v.Uint()), nil
-	case v.CanFloat():
-		return AppendFloat(b, v.Float()), nil
-	case kind == reflect.String:
-		return appendText(b, v.String()), nil
-	case kind == reflect.Slice && v.Type().Elem() == byteType:
-		return AppendBytes(b, v.Bytes()), nil
-	case kind == reflect.Slice, kind == reflect.Array:
-		b = AppendArray(b, v.Len())
-		for i := 0; i < v.Len() && err == nil; i++ {
-			b, err = appendValue(b, v.Index(i), depth+1)
-		}
+func Append(b []byte, v any) ([]byte, error) {
+	var plain bytes.Buffer
+	e := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(e)
+	e.Reset(&plain)
+	e.SetCustomStructTag("json")
+	e.SetSortMapKeys(true)
+	e.UseCompactInts(true)
+	if err := e.Encode(v); err != nil {
 		return b, err
-	case kind == reflect.Map && v.Type().Key().Kind() == reflect.String:
-		pairs := make([]pair, 0, v.Len())
-		for key, value := range v.Seq2() {
-			pairs = append(pairs, pair{key.String(), value})
-		}
-		slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
-		return appendPairs(b, pairs, depth)
-	case kind == reflect.Struct:
-		var pairs []pair
-		for _, f := range fieldsOf(v.Type()) {
-			if value := v.FieldByIndex(f.index); !f.omits(value) {
-				pairs = append(pairs, pair{f.name, value})
-			}
-		}
-		return appendPairs(b, pairs, depth)
 	}
-	return b, fmt.Errorf("cannot encode a %v", v.Type())
+	c := conformer{Reader: NewReader(plain.Bytes()), outward: true}
+	b = c.value(b, reflect.TypeOf(v), 0)
+	return b, c.End()
 }
 
-func appendText(b []byte, s string) []byte { return AppendString(b, strings.ToValidUTF8(s, "\uFFFD")) }
-
-type pair struct {
-	key   string
-	value reflect.Value
+// MarshalJSON encodes exactly the value that encoding/json makes of v.
+func MarshalJSON(v any) (Raw, error) {
+	text, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	return AppendJSON(nil, text)
 }
 
-func appendPairs(b []byte, pairs []pair, depth int) (_ []byte, err error) {
-	b = AppendMap(b, len(pairs))
-	for _, p := range pairs {
-		if b, err = appendValue(appendText(b, p.key), p.value, depth+1); err != nil {
-			return b, fmt.Errorf("%s: %w", p.key, err)
-		}
+// Unmarshal decodes one whole value into what v points to, as Marshal wrote it. Unknown keys are ignored, and a key whose
+// value is nil counts as absent. An error names the path to the value at fault. The result shares nothing with b.
+func Unmarshal(b []byte, v any) error {
+	t := reflect.TypeOf(v)
+	if t == nil || t.Kind() != reflect.Pointer {
+		return fmt.Errorf("cannot decode into a %T: pass a pointer", v)
 	}
-	return b, nil
-}
-
-type field struct {
-	name                string
-	index               []int
-	omitEmpty, omitZero bool
-}
-
-func (f field) omits(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.Slice, reflect.Map:
-		return f.omitEmpty && v.Len() == 0 || f.omitZero && v.IsNil()
-	case reflect.Struct, reflect.Array:
-		return f.omitZero && v.IsZero()
+	c := conformer{Reader: NewReader(b)}
+	if c.Nil() {
+		return c.End()
 	}
-	return (f.omitEmpty || f.omitZero) && v.IsZero()
-}
-
-var (
-	byteType   = reflect.TypeFor[byte]()
-	fieldCache sync.Map // reflect.Type to []field
-)
-
-func fieldsOf(t reflect.Type) []field {
-	if cached, ok := fieldCache.Load(t); ok {
-		return cached.([]field)
+	checked := c.value(make([]byte, 0, len(b)), t, 0)
+	if err := c.End(); err != nil {
+		return err
 	}
-	var fields, promoted []field
-	for f := range t.Fields() {
-		tag := strings.Split(f.Tag.Get("json"), ",")
-		switch {
-		case f.Anonymous && tag[0] == "" && f.Type.Kind() == reflect.Struct:
-			for _, inner := range fieldsOf(f.Type) {
-				inner.index = slices.Concat(f.Index, inner.index)
-				promoted = append(promoted, inner)
-			}
-		case f.IsExported() && tag[0] != "-":
-			if tag[0] == "" {
-				tag[0] = f.Name
-			}
-			fields = append(fields, field{tag[0], f.Index, slices.Contains(tag[1:], "omitempty"), slices.Contains(tag[1:], "omitzero")})
-		}
-	}
-	for _, p := range promoted {
-		if !slices.ContainsFunc(fields, func(f field) bool { return f.name == p.name }) {
-			fields = append(fields, p)
-		}
-	}
-	fieldCache.Store(t, fields)
-	return fields
+	d := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(d)
+	d.Reset(bytes.NewReader(checked))
+	d.SetCustomStructTag("json")
+	d.UseLooseInterfaceDecoding(true)
+	return d.Decode(v)
 }

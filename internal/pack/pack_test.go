@@ -102,9 +102,14 @@ var bad = []struct {
 	{"a2c328", new(string), "UTF-8"},
 	{"0101", new(int), "follow"},
 	{"d40100", new(any), "unsupported"},
-	{"810101", new(any), "want a string"},
+	{"810101", new(map[string]any), "want a string"},
+	{"810101", new(any), "decoding string"},
 	{"810101", new(json.RawMessage), "key is an integer"},
 	{"920101", new([3]int), "want 3 elements"},
+	{"81a141cf0000000100000001", new(struct{ A uint32 }), "A: 4294967297 does not fit uint32"},
+	{"81a141c401ff", new(struct{ A string }), "A: want a string, got binary data"},
+	{"91c3", new(struct{ A bool }), "want a map, got an array"},
+	{"81a142" + strings.Repeat("91", 1000) + "00", new(struct{ A bool }), "nest"},
 	{"81a141a0", new(struct{ A bool }), "A: want a boolean, got a string"},
 }
 
@@ -173,6 +178,38 @@ func TestStructsRoundTrip(t *testing.T) {
 	}
 }
 
+func TestWhatOtherEncodersSendIsRead(t *testing.T) {
+	got := sample{Name: "kept"}
+	b, err := msgpack.Marshal(map[string]any{"depth": 3.0, "name": nil, "inner": map[string]any{"depth": 9}, "list": []any{nil}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := pack.Unmarshal(b, &got); err != nil || got.Depth != 3 || got.Name != "kept" || len(got.List) != 1 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+type Extra struct {
+	Rank int `json:"rank"`
+}
+
+func TestMarshalJSONGivesWhatJSONDoes(t *testing.T) {
+	b, err := pack.MarshalJSON(struct {
+		*Extra
+		Items map[int]string `json:"items"`
+		ID    int64          `json:"id,string"`
+		Data  []byte         `json:"data"`
+		None  []int          `json:"none"`
+	}{&Extra{1}, map[int]string{7: "key"}, 1 << 60, []byte{1}, nil})
+	var got json.RawMessage
+	if err == nil {
+		err = pack.Unmarshal(b, &got)
+	}
+	if want := `{"rank":1,"items":{"7":"key"},"id":"1152921504606846976","data":"AQ==","none":null}`; err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestNestedClaimsAllocateLittle(t *testing.T) {
 	b := append(bytes.Repeat([]byte{0xdc, 0x0f, 0x00}, 60), 0xc1)
 	b = append(b, make([]byte, 0x0f00)...)
@@ -198,18 +235,19 @@ func FuzzUnmarshal(f *testing.F) {
 			return
 		}
 		if r := pack.NewReader(b); !bytes.Equal(r.Raw(), b) {
-			t.Fatalf("Raw refuses what Any reads: %v", r.Err())
+			t.Fatalf("Raw refuses what the library was given: %v", r.Err())
 		}
-		if r := pack.NewReader(b); !json.Valid(r.JSON()) {
-			t.Fatalf("no valid JSON: %v", r.Err())
+		var text, back json.RawMessage
+		if pack.Unmarshal(b, &text) != nil || text == nil {
+			return
 		}
-		again, err := pack.Marshal(v)
+		again, err := pack.Marshal(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		var back any
-		if err := pack.Unmarshal(again, &back); err != nil || !reflect.DeepEqual(v, back) {
-			t.Fatalf("%v came back as %v, %v", v, back, err)
+		// JSON's -0 is an integer, which has no sign.
+		if err := pack.Unmarshal(again, &back); err != nil || !bytes.Equal(text, back) && !bytes.Contains(text, []byte("-0")) {
+			t.Fatalf("%s came back as %s, %v", text, back, err)
 		}
 	})
 }

@@ -232,6 +232,15 @@ func (r *Reader) String() string { return string(r.StringBytes()) }
 
 // StringBytes reads a string without copying it: the result aliases the input.
 func (r *Reader) StringBytes() []byte {
+	p := r.uncheckedString()
+	if !utf8.Valid(p) {
+		r.Fail(errUTF8)
+		return nil
+	}
+	return p
+}
+
+func (r *Reader) uncheckedString() []byte {
 	c, ok := r.open(String)
 	if !ok {
 		return nil
@@ -240,12 +249,7 @@ func (r *Reader) StringBytes() []byte {
 	if c >= str8 {
 		n = r.bigEndian(1 << (c - str8))
 	}
-	p := r.take(n)
-	if !utf8.Valid(p) {
-		r.Fail(errUTF8)
-		return nil
-	}
-	return p
+	return r.take(n)
 }
 
 // Bytes reads binary data. The result aliases the input.
@@ -277,9 +281,11 @@ func (r *Reader) length(kind Kind, code16 byte, valuesEach uint64) int {
 }
 
 // Raw returns the encoding of the next whole value. It aliases the input.
-func (r *Reader) Raw() []byte {
+func (r *Reader) Raw() []byte { return r.rawAt(0) }
+
+func (r *Reader) rawAt(depth int) []byte {
 	start := r.b
-	r.skip(0)
+	r.skip(depth)
 	if r.err != nil {
 		return nil
 	}
@@ -326,51 +332,4 @@ func (r *Reader) within(depth int) bool {
 		r.Fail(errDeep)
 	}
 	return r.err == nil
-}
-
-// Any reads the next value as nil, bool, int64, uint64 (only above the range of int64), float64, string, []byte,
-// []any or map[string]any. The result shares nothing with the input.
-func (r *Reader) Any() any {
-	if v := r.any(0); r.err == nil {
-		return v
-	}
-	return nil
-}
-
-func (r *Reader) any(depth int) any {
-	switch r.Peek() {
-	case Nil:
-		r.Nil()
-	case Bool:
-		return r.Bool()
-	case Int:
-		bits, negative := r.integer()
-		if !negative && bits > math.MaxInt64 {
-			return bits
-		}
-		return int64(bits)
-	case Float:
-		return r.Float()
-	case String:
-		return r.String()
-	case Bytes:
-		return append([]byte{}, r.Bytes()...)
-	case Array:
-		// Nested arrays may each claim every byte that is left, so memory follows what is read, not what is claimed.
-		list := []any{}
-		for n := r.Array(); n > 0 && r.within(depth); n-- {
-			list = append(list, r.any(depth+1))
-		}
-		return list
-	case Map:
-		pairs := map[string]any{}
-		for n := r.Map(); n > 0 && r.within(depth); n-- {
-			key := r.String()
-			pairs[key] = r.any(depth + 1)
-		}
-		return pairs
-	default:
-		r.unsupported()
-	}
-	return nil
 }

@@ -74,8 +74,9 @@ func (r *Room) patchOne(b *batch, m *Member, tick entity.Tick) {
 
 // packedJoined is a wire.Joined whose schema is packed already.
 type packedJoined struct {
-	wire.Joined
-	Schema pack.Raw `json:"schema"`
+	// The msgpack library lets a field hide an embedded one only if it comes first.
+	Schema      pack.Raw `json:"schema"`
+	wire.Joined `msgpack:",inline"`
 }
 
 func (r *Room) joined(m *Member) packedJoined {
@@ -93,5 +94,5 @@ func (r *Room) joined(m *Member) packedJoined {
 	if s := m.seat; s != nil {
 		j.Player, j.LastSeq, j.ResumeToken = s.Player, s.ack.Seq, r.cfg.Token(s.Player, s.nonce)
 	}
-	return packedJoined{j, r.cfg.Schema}
+	return packedJoined{Schema: r.cfg.Schema, Joined: j}
 }

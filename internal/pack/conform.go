@@ -1,0 +1,174 @@
+package pack
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A conformer copies an encoded value between the protocol's form and the msgpack library's, led by its Go type.
+//
+// On the way in, it lets through only what the library decodes safely and exactly. Left alone, the library allocates
+// what a length claims, nests without end, truncates an integer, refuses a whole float, and names no field in an error.
+// On the way out, it turns JSON text into its value, a nil list into an empty one, and any string into valid UTF-8.
+type conformer struct {
+	Reader
+	outward bool
+}
+
+var (
+	rawType       = reflect.TypeFor[Raw]()
+	jsonMarshaler = reflect.TypeFor[json.Marshaler]()
+)
+
+// value appends the next value. A nil t stands for any type.
+func (c *conformer) value(b []byte, t reflect.Type, depth int) []byte {
+	if t != nil && t.Kind() == reflect.Pointer {
+		if c.Nil() {
+			return AppendNil(b)
+		}
+		return c.value(b, t.Elem(), depth)
+	}
+	switch {
+	case t == nil || t == rawType || t.Kind() == reflect.Interface:
+		return append(b, c.rawAt(depth)...)
+	case t.Implements(jsonMarshaler):
+		return c.jsonText(b, depth)
+	case c.Nil():
+		return c.empty(b, t)
+	}
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.Bool:
+		return AppendBool(b, c.Bool())
+	case zero.CanInt():
+		n := c.Int()
+		c.mustFit(n, t, t.OverflowInt(n))
+		return AppendInt(b, n)
+	case zero.CanUint():
+		n := c.Uint()
+		c.mustFit(n, t, t.OverflowUint(n))
+		return AppendUint(b, n)
+	case t.Kind() == reflect.Float64:
+		return AppendFloat(b, c.Float())
+	case t.Kind() == reflect.String:
+		return AppendString(b, c.text())
+	case isBytes(t):
+		return AppendBytes(b, c.Bytes())
+	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array:
+		return c.list(b, t, depth)
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
+		return c.pairs(b, t, depth)
+	}
+	c.Fail(fmt.Errorf("a message cannot hold a %v", t))
+	return b
+}
+
+func isBytes(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
+}
+
+func (c *conformer) mustFit(n any, t reflect.Type, overflows bool) {
+	if overflows {
+		c.Fail(fmt.Errorf("%d does not fit %v", n, t.Kind()))
+	}
+}
+
+func (c *conformer) text() string {
+	if c.outward {
+		return strings.ToValidUTF8(string(c.uncheckedString()), "\uFFFD")
+	}
+	return c.String()
+}
+
+// jsonText converts a value that the library takes for binary data: its JSON text.
+func (c *conformer) jsonText(b []byte, depth int) []byte {
+	if c.Nil() {
+		return AppendNil(b)
+	}
+	if !c.outward {
+		return AppendBytes(b, c.json(nil, depth))
+	}
+	text := c.Bytes()
+	if len(text) == 0 {
+		return AppendNil(b)
+	}
+	b, err := AppendJSON(b, text)
+	c.Fail(err)
+	return b
+}
+
+// empty appends what stands for a nil t.
+func (c *conformer) empty(b []byte, t reflect.Type) []byte {
+	switch {
+	case !c.outward:
+		return AppendNil(b)
+	case isBytes(t):
+		return AppendBytes(b, nil)
+	case t.Kind() == reflect.Map:
+		return AppendMap(b, 0)
+	}
+	return AppendArray(b, 0)
+}
+
+func (c *conformer) list(b []byte, t reflect.Type, depth int) []byte {
+	n := c.Array()
+	if t.Kind() == reflect.Array && n != t.Len() {
+		c.Fail(fmt.Errorf("want %d elements, got %d", t.Len(), n))
+	}
+	for b = AppendArray(b, n); n > 0 && c.within(depth); n-- {
+		b = c.value(b, t.Elem(), depth+1)
+	}
+	return b
+}
+
+func (c *conformer) pairs(b []byte, t reflect.Type, depth int) []byte {
+	start, kept := len(b), 0
+	for n := c.Map(); n > 0 && c.within(depth); n-- {
+		key := c.text()
+		if c.err != nil {
+			break
+		}
+		// On the way in, nil is as good as absent.
+		if m, known := memberOf(t, key); !known || c.Peek() == Nil && (m.omitNil || !c.outward) {
+			c.rawAt(depth + 1)
+		} else {
+			b, kept = c.value(AppendString(b, key), m.Type, depth+1), kept+1
+		}
+		if c.err != nil {
+			c.err = fmt.Errorf("%.64s: %w", key, c.err)
+		}
+	}
+	var head [5]byte
+	return slices.Insert(b, start, AppendMap(head[:0], kept)...)
+}
+
+// A member is a struct's field or a map's element.
+type member struct {
+	reflect.Type
+	// omitNil is for the tag omitzero, which the library does not know.
+	omitNil bool
+}
+
+var members sync.Map // a struct's reflect.Type to map[string]member
+
+func memberOf(t reflect.Type, key string) (member, bool) {
+	if t.Kind() == reflect.Map {
+		return member{Type: t.Elem()}, true
+	}
+	cached, ok := members.Load(t)
+	if !ok {
+		byKey := map[string]member{}
+		for _, f := range reflect.VisibleFields(t) {
+			if tag := strings.Split(f.Tag.Get("json"), ","); f.IsExported() && !f.Anonymous {
+				byKey[cmp.Or(tag[0], f.Name)] = member{f.Type, slices.Contains(tag[1:], "omitzero")}
+			}
+		}
+		cached, _ = members.LoadOrStore(t, byKey)
+	}
+	m, known := cached.(map[string]member)[key]
+	return m, known
+}
