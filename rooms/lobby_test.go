@@ -143,12 +143,14 @@ func TestAServersOwnRequests(t *testing.T) {
 				}
 				return fmt.Sprint(c.Account, order.Count, c.Room != "", c.Player, c.Host), nil
 			}),
+			"bag": rooms.Handle(func(context.Context, rooms.Caller, any) (map[int]string, error) { return map[int]string{7: "key"}, nil }),
 			"odd": rooms.Handle(func(context.Context, rooms.Caller, any) (chan int, error) { return make(chan int), nil }),
 		}}))
 		buy := func(params string) wire.Call { return wire.Call{Name: "buy", Params: []byte(params)} }
 		equal(t, "in the lobby", ask[string](n.guest("a"), wire.MethodCall, buy("")), "a0 false 0 false")
 		p := n.player("b", "")
 		equal(t, "in a room", ask[string](p, wire.MethodCall, buy(`{"count":2}`)), "b2 true 1 true")
+		equal(t, "as JSON has it", ask[map[string]string](p, wire.MethodCall, wire.Call{Name: "bag"})["7"], "key")
 		p.refused(wire.MethodCall, buy(`{"count":4}`), "too_dear")
 		p.refused(wire.MethodCall, buy(`{"count":"x"}`), wire.CodeBadRequest)
 		p.refused(wire.MethodCall, wire.Call{Name: "sell"}, wire.CodeUnknownMethod)
