@@ -25,16 +25,17 @@ var (
 	jsonMarshaler = reflect.TypeFor[json.Marshaler]()
 )
 
-// value appends the next value. A nil t stands for any type.
-func (c *conformer) value(b []byte, t reflect.Type, depth int) []byte {
-	if t != nil && t.Kind() == reflect.Pointer {
-		if c.Nil() {
-			return AppendNil(b)
-		}
-		return c.value(b, t.Elem(), depth)
-	}
+// value appends the next value, which is a t. On the way out, v is what it was encoded from, to tell what an interface
+// holds. On the way in there is none.
+func (c *conformer) value(b []byte, t reflect.Type, v reflect.Value, depth int) []byte {
 	switch {
-	case t == nil || t == rawType || t.Kind() == reflect.Interface:
+	case t.Kind() == reflect.Pointer && c.Nil():
+		return AppendNil(b)
+	case t.Kind() == reflect.Pointer:
+		return c.value(b, t.Elem(), reflect.Indirect(v), depth)
+	case t.Kind() == reflect.Interface && v.IsValid() && !v.IsNil():
+		return c.value(b, v.Elem().Type(), v.Elem(), depth)
+	case t.Kind() == reflect.Interface, t == rawType:
 		return append(b, c.rawAt(depth)...)
 	case t.Implements(jsonMarshaler):
 		return c.jsonText(b, depth)
@@ -59,9 +60,9 @@ func (c *conformer) value(b []byte, t reflect.Type, depth int) []byte {
 	case isBytes(t):
 		return AppendBytes(b, c.Bytes())
 	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array:
-		return c.list(b, t, depth)
+		return c.list(b, t, v, depth)
 	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
-		return c.pairs(b, t, depth)
+		return c.pairs(b, t, v, depth)
 	}
 	c.Fail(fmt.Errorf("a message cannot hold a %v", t))
 	return b
@@ -114,18 +115,23 @@ func (c *conformer) empty(b []byte, t reflect.Type) []byte {
 	return AppendArray(b, 0)
 }
 
-func (c *conformer) list(b []byte, t reflect.Type, depth int) []byte {
+func (c *conformer) list(b []byte, t reflect.Type, v reflect.Value, depth int) []byte {
 	n := c.Array()
 	if t.Kind() == reflect.Array && n != t.Len() {
 		c.Fail(fmt.Errorf("want %d elements, got %d", t.Len(), n))
 	}
-	for b = AppendArray(b, n); n > 0 && c.within(depth); n-- {
-		b = c.value(b, t.Elem(), depth+1)
+	b = AppendArray(b, n)
+	for i := 0; i < n && c.within(depth); i++ {
+		var element reflect.Value
+		if v.IsValid() {
+			element = v.Index(i)
+		}
+		b = c.value(b, t.Elem(), element, depth+1)
 	}
 	return b
 }
 
-func (c *conformer) pairs(b []byte, t reflect.Type, depth int) []byte {
+func (c *conformer) pairs(b []byte, t reflect.Type, v reflect.Value, depth int) []byte {
 	start, kept := len(b), 0
 	for n := c.Map(); n > 0 && c.within(depth); n-- {
 		key := c.text()
@@ -136,7 +142,7 @@ func (c *conformer) pairs(b []byte, t reflect.Type, depth int) []byte {
 		if m, known := memberOf(t, key); !known || c.Peek() == Nil && (m.omitNil || !c.outward) {
 			c.rawAt(depth + 1)
 		} else {
-			b, kept = c.value(AppendString(b, key), m.Type, depth+1), kept+1
+			b, kept = c.value(AppendString(b, key), m.typ, m.of(v, key), depth+1), kept+1
 		}
 		if c.err != nil {
 			c.err = fmt.Errorf("%.64s: %w", key, c.err)
@@ -148,23 +154,34 @@ func (c *conformer) pairs(b []byte, t reflect.Type, depth int) []byte {
 
 // A member is a struct's field or a map's element.
 type member struct {
-	reflect.Type
+	typ   reflect.Type
+	index []int
 	// omitNil is for the tag omitzero, which the library does not know.
 	omitNil bool
+}
+
+func (m member) of(parent reflect.Value, key string) reflect.Value {
+	switch parent.Kind() {
+	case reflect.Struct:
+		return parent.FieldByIndex(m.index)
+	case reflect.Map:
+		return parent.MapIndex(reflect.ValueOf(key).Convert(parent.Type().Key()))
+	}
+	return reflect.Value{}
 }
 
 var members sync.Map // a struct's reflect.Type to map[string]member
 
 func memberOf(t reflect.Type, key string) (member, bool) {
 	if t.Kind() == reflect.Map {
-		return member{Type: t.Elem()}, true
+		return member{typ: t.Elem()}, true
 	}
 	cached, ok := members.Load(t)
 	if !ok {
 		byKey := map[string]member{}
 		for _, f := range reflect.VisibleFields(t) {
 			if tag := strings.Split(f.Tag.Get("json"), ","); f.IsExported() && !f.Anonymous {
-				byKey[cmp.Or(tag[0], f.Name)] = member{f.Type, slices.Contains(tag[1:], "omitzero")}
+				byKey[cmp.Or(tag[0], f.Name)] = member{f.Type, f.Index, slices.Contains(tag[1:], "omitzero")}
 			}
 		}
 		cached, _ = members.LoadOrStore(t, byKey)

@@ -44,7 +44,7 @@ func Append(b []byte, v any) ([]byte, error) {
 		return b, err
 	}
 	c := conformer{Reader: NewReader(plain.Bytes()), outward: true}
-	b = c.value(b, reflect.TypeOf(v), 0)
+	b = c.value(b, reflect.TypeFor[*any](), reflect.ValueOf(&v), 0)
 	return b, c.End()
 }
 
@@ -68,7 +68,7 @@ func Unmarshal(b []byte, v any) error {
 	if c.Nil() {
 		return c.End()
 	}
-	checked := c.value(make([]byte, 0, len(b)), t, 0)
+	checked := c.value(make([]byte, 0, len(b)), t, reflect.Value{}, 0)
 	if err := c.End(); err != nil {
 		return err
 	}

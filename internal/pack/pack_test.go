@@ -178,6 +178,13 @@ func TestStructsRoundTrip(t *testing.T) {
 	}
 }
 
+func TestAnInterfaceIsWrittenAsWhatItHolds(t *testing.T) {
+	b, err := pack.Marshal([]any{nil, map[string]any{"a": json.RawMessage(`[1]`), "b": []int(nil), "c": (*inner)(nil)}, "\xff"})
+	if want := "93c083a1619101a16290a163c0a3efbfbd"; err != nil || hex.EncodeToString(b) != want {
+		t.Errorf("got %x, %v", b, err)
+	}
+}
+
 func TestWhatOtherEncodersSendIsRead(t *testing.T) {
 	got := sample{Name: "kept"}
 	b, err := msgpack.Marshal(map[string]any{"depth": 3.0, "name": nil, "inner": map[string]any{"depth": 9}, "list": []any{nil}})

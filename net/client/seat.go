@@ -16,9 +16,10 @@ import (
 
 // joined is what a join or a resume gives.
 type joined struct {
-	wire.Joined
-	State State      `json:"state"`
-	Chat  []ChatLine `json:"chat"`
+	// The msgpack library lets a field hide an embedded one only if it comes first.
+	State       State      `json:"state"`
+	Chat        []ChatLine `json:"chat"`
+	wire.Joined `msgpack:",inline"`
 
 	// Each has one user, and they share nothing that changes.
 	mirror, coder *patch.Mirror
