@@ -61,6 +61,14 @@ type Directory interface {
 	SetPlayers(ctx context.Context, players []Player) error
 	// Players lists who is online at the nodes whose lease stands.
 	Players(ctx context.Context) ([]Player, error)
+
+	// Send gives a message to one node, which may be this one, and returns its
+	// handler's reply. Nothing is stored or sent twice. ErrNotFound says that no
+	// such node listens, and after any other error the handler may have run. In a
+	// cluster it waits 5 s at most, and a message must fit NATS's max_payload.
+	Send(ctx context.Context, node string, msg []byte) (reply []byte, err error)
+	// Receive sets this node's handler, which runs for up to MaxHandlers messages at once.
+	Receive(h Handler)
 }
 
 // Leads reports whether this is the live node with the lowest ID, which does the

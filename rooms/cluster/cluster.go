@@ -92,6 +92,9 @@ func Open(ctx context.Context, cfg Config) (_ store.Store, err error) {
 	if n.directory, err = newDirectory(newBucket(c)); err != nil {
 		return nil, err
 	}
+	if err := n.listen(life); err != nil {
+		return nil, err
+	}
 	if err := n.provision(ctx, cfg); err != nil {
 		return nil, err
 	}

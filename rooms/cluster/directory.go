@@ -26,6 +26,8 @@ const (
 
 // directory implements storage.Directory.
 type directory struct {
+	storage.Mailbox
+
 	bucket   *bucket
 	id       string
 	settings atomic.Pointer[settings]

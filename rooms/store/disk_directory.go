@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -15,6 +16,8 @@ import (
 )
 
 type diskDirectory struct {
+	storage.Mailbox
+
 	id    string
 	key   []byte
 	rooms table[storage.Room]
@@ -100,6 +103,14 @@ func (d *diskDirectory) Players(context.Context) ([]storage.Player, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Clone(d.players), nil
+}
+
+// Send implements Directory.
+func (d *diskDirectory) Send(ctx context.Context, node string, msg []byte) ([]byte, error) {
+	if node != d.id {
+		return nil, fmt.Errorf("send to node %q: %w", node, storage.ErrNotFound)
+	}
+	return d.Deliver(ctx, msg)
 }
 
 // Room implements Directory.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/tickhall/tickhall/internal/storage"
@@ -161,6 +163,44 @@ func nodesAndPlayers(r *rig) {
 			got, err := rival.Players(ctx)
 			return err == nil && slices.Equal(got, want)
 		})
+	}
+}
+
+func messages(r *rig) {
+	ctx, rival, id := r.Context(), r.rival(), r.NodeID()
+	r.eventually("a node with no handler refuses", func() bool {
+		_, err := rival.Send(ctx, id, nil)
+		return err != nil && !errors.Is(err, storage.ErrNotFound)
+	})
+	entered, release := make(chan struct{}, storage.MaxHandlers), make(chan struct{})
+	r.Receive(func(_ context.Context, msg []byte) []byte {
+		if string(msg) == "wait" {
+			entered <- struct{}{}
+			<-release
+		}
+		return bytes.ToUpper(msg)
+	})
+	for _, from := range []storage.Store{r.Store, rival} {
+		for _, msg := range []string{"hello", ""} {
+			if reply, err := from.Send(ctx, id, []byte(msg)); err != nil || string(reply) != strings.ToUpper(msg) {
+				r.Fatalf("the reply to %q is %q, %v", msg, reply, err)
+			}
+		}
+	}
+	for _, node := range []string{"nobody", "", "*"} {
+		_, err := r.Send(ctx, node, nil)
+		r.refused("sending to an unknown node", err, storage.ErrNotFound)
+	}
+
+	var sending sync.WaitGroup
+	for range storage.MaxHandlers {
+		sending.Go(func() { _, _ = r.Send(ctx, id, []byte("wait")) })
+		<-entered
+	}
+	_, err := rival.Send(ctx, id, nil)
+	close(release)
+	if sending.Wait(); err == nil || !strings.Contains(err.Error(), "too many") {
+		r.Fatalf("a message past the limit: %v", err)
 	}
 }
 

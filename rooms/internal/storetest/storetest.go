@@ -29,6 +29,7 @@ func Run(t *testing.T, backend Backend) {
 		"Keys":               keys,
 		"Watch":              watch,
 		"NodesAndPlayers":    nodesAndPlayers,
+		"Messages":           messages,
 		"OutlivesItsProcess": outlivesItsProcess,
 	} {
 		t.Run(name, func(t *testing.T) {
