@@ -36,6 +36,7 @@ func (s *Server) adminHandler() http.Handler {
 		"POST /api/rooms/{id}/kick":    s.kick,
 		"POST /api/rooms/{id}/close":   s.closeRoom,
 		"POST /api/rooms/{id}/command": s.command,
+		"POST /api/rooms/{id}/retry":   s.retryRoom,
 		"GET /api/players":             s.listPlayers,
 		"GET /api/stats":               s.stats,
 		"GET /api/logs":                s.listLogs,
@@ -156,7 +157,11 @@ func array[T any](list []T) []T {
 	return list
 }
 
-func (s *Server) listRooms(context.Context, *http.Request) (any, error) {
+// listRooms lists this node's running rooms, or with "?all" every room that the service has.
+func (s *Server) listRooms(_ context.Context, r *http.Request) (any, error) {
+	if r.URL.Query().Has("all") {
+		return array(s.hub.AllRooms()), nil
+	}
 	return array(s.hub.Rooms()), nil
 }
 
@@ -185,6 +190,10 @@ func (s *Server) closeRoom(ctx context.Context, r *http.Request) (any, error) {
 		return nil, err
 	}
 	return nothing, s.hub.CloseRoom(ctx, r.PathValue("id"), body.Reason)
+}
+
+func (s *Server) retryRoom(ctx context.Context, r *http.Request) (any, error) {
+	return nothing, s.hub.RetryRoom(ctx, r.PathValue("id"))
 }
 
 func (s *Server) command(ctx context.Context, r *http.Request) (any, error) {

@@ -26,6 +26,12 @@ func (s *Server) figures(h rooms.Stats) []figure {
 	return []figure{
 		{"rooms", "Rooms running on this node.", h.Rooms},
 		{"rooms_degraded", "Rooms whose patches are not waiting for the log.", h.Degraded},
+		{"rooms_paused", "Rooms that stand still until their store takes their log again.", h.Paused},
+		{"rooms_stuck", "Steps that have not returned, of rooms that are set aside by now too.", h.Stuck},
+		{"rooms_aside", "Rooms that are set aside, in the whole cluster.", h.Aside},
+		{"rooms_asleep", "Persistent rooms that sleep, in the whole cluster.", h.Asleep},
+		{"rooms_ended", "Ended rooms whose last outputs wait for their hook.", h.Ended},
+		{"outputs_waiting", "Outputs that their hook has not yet taken.", h.Outputs},
 		{"clients", "Connections in the lobby or in a room, built-in bots included.", h.Clients},
 		{"players", "Seats taken, by dropped players too.", h.Players},
 		{"spectators", "Spectators in rooms.", h.Spectators},
@@ -48,8 +54,10 @@ func (s *Server) figures(h rooms.Stats) []figure {
 		{"clients_ejected_total", "Clients that the lobby or a room closed for breaking the protocol or a limit.", h.Ejected},
 		{"room_panics_total", "Rooms ended by a panic in their game.", h.Panics},
 		{"rooms_resumed_total", "Rooms loaded from a log.", h.Resumed},
-		{"rooms_set_aside_total", "Rooms that could not be resumed.", h.SetAside},
+		{"rooms_set_aside_total", "Times that this node set a room aside.", h.SetAside},
 		{"log_gaps_total", "Stretches of play that were not recorded.", h.LogGaps},
+		{"strings_changed_total", "Strings that a game wrote, and that were cut or were not UTF-8.", h.StringsChanged},
+		{"spawns_refused_total", "Spawns that the limit on entities turned away.", h.SpawnsRefused},
 	}
 }
 

@@ -42,13 +42,16 @@ func (c *Clock) Update(*sim.World, fixed.Num) { c.Ticks++ }
 type (
 	Poke    struct{}
 	Grant   struct{ Amount int32 }
-	Options struct{ Seats uint16 }
+	Options struct {
+		Seats      uint16
+		Persistent bool `sync:",client"`
+	}
 )
 
 func clockGame() *sim.Game {
 	g := sim.NewGame("clock", 1)
 	sim.RegisterOptions(g, Options{Seats: 8})
-	sim.RegisterRoom(g, func(o Options) (sim.Room, error) { return sim.Room{Seats: int(o.Seats)}, nil })
+	sim.RegisterRoom(g, func(o Options) (sim.Room, error) { return sim.Room{Seats: int(o.Seats), Persistent: o.Persistent}, nil })
 	sim.RegisterEntity[Clock](g)
 	sim.RegisterCommand(g, "poke", func(w *sim.World, _ sim.Player, _ Poke) error {
 		for c := range sim.All[Clock](w) {
@@ -102,7 +105,9 @@ func newRig(t *testing.T, cfg Config) *rig {
 func startRig(t *testing.T, cfg Config, tls bool) *rig {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	cfg.Logger = cmp.Or(cfg.Logger, log)
-	cfg.Games, cfg.AdminToken = []*sim.Game{clockGame()}, adminToken
+	if cfg.AdminToken = adminToken; cfg.Games == nil {
+		cfg.Games = []*sim.Game{clockGame()}
+	}
 	cfg.Store = must(store.OpenDisk(t.TempDir(), log))
 	// Test peers answer no pings, and the machine may be slow.
 	cfg.Limits.Ping, cfg.Limits.Silence = cmp.Or(cfg.Limits.Ping, time.Hour), cmp.Or(cfg.Limits.Silence, 2*time.Hour)
