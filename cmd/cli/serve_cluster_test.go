@@ -15,7 +15,8 @@ func TestACutOffNodeIsNotReadyAndConfirmsNothing(t *testing.T) {
 	link, addr := testbed.StartProxy(t, testbed.StartNATS(t, 1).Addrs[0]), testbed.FreeAddr(t)
 	s := startServe(t, arenaApp(), t.TempDir(), "--addr", addr, "--public-url", "ws://"+addr+"/ws", "--nats", "nats://"+link.Addr)
 	var joined wire.Joined
-	v := visit(t, s.play, nil, wire.Hello{})
+	v, stays := visit(t, s.play, nil, wire.Hello{}), visit(t, s.play, nil, wire.Hello{})
+	stays.ask(wire.MethodJoinOrCreate, wire.Join{}, &joined) // so that the kick does not end the room
 	v.ask(wire.MethodJoinOrCreate, wire.Join{}, &joined)
 	kick := func() int {
 		address := s.monitor.JoinPath("api/rooms", joined.Room, "kick").String() + "?timeout=1s"
@@ -41,7 +42,7 @@ func TestACutOffNodeIsNotReadyAndConfirmsNothing(t *testing.T) {
 	if status := kick(); status != http.StatusServiceUnavailable {
 		t.Errorf("a kick in a paused room got the status %d", status)
 	}
-	_ = v.CloseNow()
+	_, _ = v.CloseNow(), stays.CloseNow()
 	link.Mend()
 	awaitPage(t, http.DefaultClient, s.play.String()+"readyz", http.StatusOK, "ok")
 }

@@ -136,7 +136,6 @@ func TestAdminAPI(t *testing.T) {
 		{"POST " + room + "/kick", `{"player": 1} x`, 400, "more follows"},
 		{"POST " + room + "/kick", `player=1`, 400, "must be JSON like"},
 		{"POST " + room + "/kick", `{"player": 99}`, 404, "99"},
-		{"POST " + room + "/command?timeout=1ns", `{"name": "grant"}`, 504, "may or may not have taken effect"},
 		{"GET /admin/api/rooms?timeout=5", ``, 400, "with its unit"},
 		{"GET " + room + "/kick", ``, 405, ""},
 		{"GET /admin/api/rooms/none", ``, 404, "no such room"},

@@ -53,9 +53,12 @@ func TestAGuardedServerBoundsIdleConnections(t *testing.T) {
 	own := httptest.NewUnstartedServer(r.Server)
 	own.Config.ReadHeaderTimeout = time.Hour
 	own.Config.ConnState = func(net.Conn, http.ConnState) { seen.Add(1) }
-	r.Guard(own.Config)
+	if r.Guard(own.Config); r.reached.Load() {
+		t.Error("seats' timers run before anyone can connect")
+	}
 	own.Start()
 	defer own.Close()
+	ws.Eventually(t, "seats' timers to run", r.reached.Load)
 
 	const admitted = 1025 // 1,024, and half of the limit
 	var last net.Conn

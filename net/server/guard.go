@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log"
 	"net"
@@ -26,6 +27,15 @@ func (s *Server) Guard(h *http.Server) {
 		if theirs != nil {
 			theirs(conn, state)
 		}
+	}
+	// This is the one call that net/http makes when it starts to listen. Resumed seats' timers wait for that.
+	base := h.BaseContext
+	h.BaseContext = func(l net.Listener) context.Context {
+		s.reached.Store(true)
+		if base == nil {
+			return context.Background()
+		}
+		return base(l)
 	}
 	h.ReadHeaderTimeout = cmp.Or(h.ReadHeaderTimeout, 5*time.Second)
 	h.IdleTimeout = cmp.Or(h.IdleTimeout, 30*time.Second)

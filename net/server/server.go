@@ -42,7 +42,7 @@ type Server struct {
 	pages     http.Handler
 	admin     http.Handler
 	tasks     *tasks
-	reached   atomic.Bool // by a request, which shows that the program listens
+	reached   atomic.Bool // the program listens, as a request or a guarded HTTP server has shown
 
 	warnProxy  sync.Once
 	warnOrigin rate.Sometimes
