@@ -113,7 +113,8 @@ func TestALossFailsTheTest(t *testing.T) {
 		"tick 1: Sign.text was cut to 4 characters": func(w *sim.World) { sim.Spawn(w, Sign{Text: "hello"}) },
 		"Sign.text was not valid UTF-8":             func(w *sim.World) { sim.Spawn(w, Sign{Text: "é"[:1]}) },
 		"a Sign was not spawned": func(w *sim.World) {
-			for sim.Spawn(w, Sign{}).ID != 0 {
+			for range 250_001 {
+				sim.Spawn(w, Sign{})
 			}
 		},
 	} {
