@@ -178,7 +178,7 @@ func (m *match) Shapes(v engine.Viewer) []engine.Shape {
 	}
 	// Walls may come from an asset or an option, which must stay as private as it is.
 	publicOptions := len(m.rules.info.Schema.Options) == len(m.rules.options.layout.Fields)
-	if v.All || publicOptions && !slices.ContainsFunc(m.rules.assets, func(a asset) bool { return !a.Public }) {
+	if v.All || publicOptions && !slices.ContainsFunc(m.assets.files, func(a engine.Asset) bool { return !a.Public }) {
 		for i := range m.space.walls {
 			add(0, &m.space.walls[i])
 		}

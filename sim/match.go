@@ -69,6 +69,9 @@ func (r *rules) newMatch(setup engine.Setup) (*match, error) {
 	if r.options.layout.Refers {
 		m.pristine, _, _ = r.loadOptions(setup.Config.Options) // the same bytes have just loaded
 	}
+	if m.assets, err = r.assetsFor(options, setup, m.revision); err != nil {
+		return nil, err
+	}
 	for _, c := range r.commands {
 		m.commands = append(m.commands, c.new())
 	}
@@ -110,6 +113,7 @@ func (m *match) Phase() engine.Phase {
 func (m *match) Info() *engine.Info                  { return &m.rules.info }
 func (m *match) Config() engine.Config               { return m.config }
 func (m *match) Revision() engine.Revision           { return m.revision }
+func (m *match) Assets() []engine.Asset              { return m.assets.files }
 func (m *match) Hash() uint64                        { return m.hash }
 func (m *match) Result() json.RawMessage             { return m.outbox.result }
 func (m *match) Players() []engine.Player            { return m.roster.players }

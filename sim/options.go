@@ -95,7 +95,15 @@ func (r *rules) Configure(presetName string, operator, client map[string]any) (e
 		return engine.Config{}, fmt.Errorf("options of %s: %w", r.name, err)
 	}
 	// A room gets its options by way of the very bytes that its log will hold.
-	return r.LoadConfig(mustJSON(o.layout.Export(m, false)))
+	options, room, err := r.loadOptions(mustJSON(o.layout.Export(m, false)))
+	if err == nil && r.levels != nil {
+		// Only a new room needs its level to be in this build. Any other has it in its log.
+		_, err = r.levelFor(options, engine.Setup{}, engine.LatestRevision)
+	}
+	if err != nil {
+		return engine.Config{}, err
+	}
+	return r.config(options, room), nil
 }
 
 func (r *rules) LoadConfig(encoded json.RawMessage) (engine.Config, error) {

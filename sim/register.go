@@ -17,7 +17,8 @@ type registry struct {
 	commands []commandType
 	events   []eventType
 	contacts []contactHandler
-	assets   []asset
+	assets   []*asset
+	levels   *levels
 	options  optionsType
 	params   *schema.Layout
 	joinData reflect.Type

@@ -95,9 +95,7 @@ func (r *rules) describe() {
 	for _, p := range r.options.presets[1:] {
 		info.Presets = append(info.Presets, p.name)
 	}
-	for _, a := range r.assets {
-		info.Assets = append(info.Assets, a.Asset)
-	}
+	info.Assets = r.allFiles()
 	info.SchemaJSON = mustJSON(s)
 }
 
@@ -148,10 +146,10 @@ func (r *rules) ServerCommand(name string, value any) (engine.Input, error) {
 	return engine.Input{}, fmt.Errorf("%s has no server command %.64q: it has %v", r.name, name, names)
 }
 
-func (r *rules) NewBot(seed uint64) engine.Bot {
+func (r *rules) NewBot(seed uint64, assets ...engine.Asset) engine.Bot {
 	if r.Game.NewBot == nil {
 		return nil
 	}
 	rand := seeded(seed)
-	return r.Game.NewBot(&rand)
+	return r.withAssets(r.Game.NewBot(&rand), assets)
 }

@@ -18,6 +18,7 @@ type World struct {
 	rules   *rules
 	options any
 	room    Room
+	assets  roomAssets
 	// revision is older than the latest only while a log that it recorded is replayed.
 	revision engine.Revision
 

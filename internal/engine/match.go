@@ -19,6 +19,8 @@ type Match interface {
 	Info() *Info
 	Config() Config
 	Revision() Revision
+	// Assets are those that the match runs on. They never change.
+	Assets() []Asset
 
 	// Step runs tick Tick()+1, with the inputs in order. It keeps nothing that they point to.
 	// The error is a *Panic if game code panicked, and otherwise says that an input is one that no

@@ -47,7 +47,9 @@ type Rules interface {
 	Restore(setup Setup, keyframe []byte) (Match, error)
 
 	// NewBot returns a bot with its own memory and random numbers, or nil if the game has none.
-	NewBot(seed uint64) Bot
+	// Assets are the public ones of its room, and need Data only if Info lacks their hashes. Without
+	// any, the bot reads this build's.
+	NewBot(seed uint64, assets ...Asset) Bot
 }
 
 // Bot plays through a client's view. Call it about 20 times a second, with the client's estimate of
@@ -64,7 +66,8 @@ type Info struct {
 	// Entities, Commands and Events run parallel to Schema's lists.
 	Entities, Commands, Events []*schema.Layout
 	Presets                    []string
-	Assets                     []Asset
+	// Assets are all that this build has. Match.Assets says which a room uses.
+	Assets []Asset
 	// Physics returns the fingerprint of this build's floating-point results, or "" if the game uses
 	// none. A log whose fingerprint differs cannot be verified or resumed here.
 	Physics func() string
@@ -74,15 +77,6 @@ type Info struct {
 	// Rewinds is set if the game looks at Input.Seen. Otherwise a room should not record it.
 	Rewinds bool
 	HasBot  bool
-}
-
-// Asset is immutable bytes that a game's rules depend on.
-type Asset struct {
-	Name string `json:"name"`
-	// Hash is the SHA-256 of Data, in hexadecimal.
-	Hash   string `json:"hash"`
-	Public bool   `json:"public,omitempty"`
-	Data   []byte `json:"-"`
 }
 
 // Config is a room's checked options, and the kind of room that they ask for.
@@ -108,6 +102,10 @@ type Config struct {
 type Setup struct {
 	Seed   uint64
 	Config Config
+	// Assets are those that a log recorded, which take the place of this build's. With NewAssets,
+	// they supply only a level that this build lacks.
+	Assets    []Asset
+	NewAssets bool
 	// MaxEntities bounds the entities in the room. Zero means DefaultMaxEntities.
 	MaxEntities int
 	// Revision says how steps are computed. Zero means LatestRevision.

@@ -72,8 +72,8 @@ func sameRules(info *engine.Info, h *thlog.Header) error {
 			"build both with -gcflags=all=-d=fmahash=qn, or use the build that recorded it", h.Physics, h.Platform, physics)
 	}
 	for _, want := range h.Assets {
-		if !slices.ContainsFunc(info.Assets, func(a engine.Asset) bool { return a.Name == want.Name && a.Hash == want.Hash }) {
-			return fmt.Errorf("the asset %q is not the one that the log was recorded with (SHA-256 %.12s): "+
+		if want.Packed == nil && !slices.ContainsFunc(info.Assets, func(a engine.Asset) bool { return a.Hash == want.Hash }) {
+			return fmt.Errorf("the asset %q is not the one that the log was recorded with (SHA-256 %.12s), and the log does not hold that one: "+
 				"restore it, or raise the rules version of %s above %d", want.Name, want.Hash, h.Game, h.Version)
 		}
 	}

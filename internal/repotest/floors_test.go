@@ -73,11 +73,11 @@ func TestTheSimulationImportsNoClockIOOrGlobalRandomness(t *testing.T) {
 	pure := []string{
 		"bytes", "cmp", "crypto/sha256", "embed", "encoding/binary", "encoding/hex", "encoding/json", "errors", "fmt", "iter",
 		"maps", "math", "math/big", "math/bits", "reflect", "runtime/debug", "slices", "sort", "strconv", "strings",
-		"unicode", "unicode/utf16", "unicode/utf8", "unsafe", "github.com/zeebo/xxh3", "github.com/ByteArena/box2d",
+		"sync", "unicode", "unicode/utf16", "unicode/utf8", "unsafe", "github.com/zeebo/xxh3", "github.com/ByteArena/box2d",
 	}
-	// Levels are decoded from bytes and files that the game hands in.
+	// Levels and other assets are decoded from bytes and files that the game hands in.
 	decoders := []string{
-		"compress/gzip", "compress/zlib", "encoding/base64", "encoding/xml", "io", "io/fs", "path",
+		"compress/flate", "compress/gzip", "compress/zlib", "encoding/base64", "encoding/xml", "io", "io/fs", "path",
 		"github.com/klauspost/compress/zstd", "golang.org/x/text/encoding/unicode", "golang.org/x/text/transform",
 	}
 	for pkg, deps := range imports(t) {
@@ -85,7 +85,7 @@ func TestTheSimulationImportsNoClockIOOrGlobalRandomness(t *testing.T) {
 			continue
 		}
 		for _, dep := range deps {
-			if !strings.HasPrefix(dep, "/") && !slices.Contains(pure, dep) && (pkg != "/sim/tiled" || !slices.Contains(decoders, dep)) {
+			if !strings.HasPrefix(dep, "/") && !slices.Contains(pure, dep) && (!slices.Contains([]string{"/sim", "/sim/tiled", "/internal/engine"}, pkg) || !slices.Contains(decoders, dep)) {
 				t.Errorf("%s imports %s, which is not known to be free of clocks, I/O and global random numbers", pkg, dep)
 			}
 		}

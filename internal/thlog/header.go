@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"runtime"
+	"slices"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
@@ -64,9 +65,34 @@ func NewHeader(room string, m engine.Match, setup engine.Setup) Header {
 // Describe fills in what depends on the match's rules.
 func (h *Header) Describe(m engine.Match) {
 	info := m.Info()
-	h.Game, h.Version, h.Schema, h.Assets = info.Name, info.Version, info.SchemaJSON, info.Assets
+	h.Game, h.Version, h.Schema, h.Assets = info.Name, info.Version, info.SchemaJSON, keepable(m.Assets())
 	h.Options, h.Physics, h.Platform = m.Config().Options, info.Physics(), runtime.GOOS+"/"+runtime.GOARCH
 	h.Engine = m.Revision()
+}
+
+// keepable returns assets without the bytes of those that would take a header past its limits.
+func keepable(assets []engine.Asset) []engine.Asset {
+	assets = slices.Clone(assets)
+	packed, unpacked := engine.MaxPacked, engine.MaxUnpacked
+	for i, a := range assets {
+		if a.Packed == nil || len(a.Packed) > packed || len(a.Data) > unpacked {
+			assets[i].Packed = nil
+			continue
+		}
+		packed, unpacked = packed-len(a.Packed), unpacked-len(a.Data)
+	}
+	return assets
+}
+
+// HideAssets leaves only the names and hashes of the assets that are not public. It does not change
+// other copies of h.
+func (h *Header) HideAssets() {
+	h.Assets = slices.Clone(h.Assets)
+	for i, a := range h.Assets {
+		if !a.Public {
+			h.Assets[i].Packed = nil
+		}
+	}
 }
 
 // Revision is the engine revision that computed the segment's steps.
@@ -77,6 +103,7 @@ func (h *Header) Setup(rules engine.Rules) (engine.Setup, error) {
 	config, err := rules.LoadConfig(h.Options)
 	return engine.Setup{
 		Seed: h.Seed, Config: config, MaxEntities: h.MaxEntities, Revision: h.Revision(), FirstTick: h.Tick, FirstID: h.FirstID,
+		Assets: h.Assets, NewAssets: rules.Info().Version != h.Version,
 	}, err
 }
 

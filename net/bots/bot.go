@@ -161,7 +161,13 @@ func (b *bot) play(ctx context.Context) (err error) {
 			err = fmt.Errorf("the game's bot panicked: %v", p)
 		}
 	}()
-	b.brain = b.rules.NewBot(b.rand.Uint64())
+	assets, err := roomAssets(ctx, b.room, b.rules.Info().Assets)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	b.brain = b.rules.NewBot(b.rand.Uint64(), assets...)
 	b.room.OnPatch = b.patched
 	b.room.OnRefusal = func(uint64, *client.Error) { b.tally.refusals.Add(1) }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -278,6 +279,9 @@ func (r *Room) Roster(ctx context.Context) iter.Seq2[Seat, error] {
 		return page.Seats, page.Next, err
 	})
 }
+
+// Assets returns the SHA-256 of each of the room's public assets, in hexadecimal and by name.
+func (r *Room) Assets() map[string]string { return maps.Clone(r.seat.joined.Load().Assets) }
 
 // Asset fetches one of the game's public assets, such as a level, and checks it against its hash.
 func (r *Room) Asset(ctx context.Context, name string) ([]byte, error) {

@@ -132,7 +132,7 @@ func (s *session) asset(params []byte) (any, *wire.Error) {
 	if err := pack.Unmarshal(params, &want); err != nil {
 		return nil, wire.Errorf(wire.CodeBadRequest, "%v", err)
 	}
-	for _, a := range s.player.Match.Info().Assets {
+	for _, a := range s.player.Match.Assets() {
 		if a.Public && a.Hash == want.Hash {
 			return wire.Asset{Data: a.Data}, nil
 		}
@@ -148,7 +148,7 @@ func (s *session) describe() wire.Joined {
 		TickRate: engine.TickRate, PatchEvery: config.PatchEvery, Options: config.Public,
 		Assets: map[string]string{}, Player: s.state.Player, State: s.room,
 	}
-	for _, a := range info.Assets {
+	for _, a := range s.player.Match.Assets() {
 		if a.Public {
 			joined.Assets[a.Name] = a.Hash
 		}

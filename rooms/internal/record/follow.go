@@ -32,6 +32,7 @@ func (r *Recorder) startFollowers() {
 	r.enc.Restart(r.match.Tick())
 	h, k := r.header, thlog.NewKeyframe(nil, r.match, thlog.Body{})
 	h.Cause, h.Tick = thlog.CauseFollow, k.Tick
+	h.HideAssets()
 	opening, err := k.Append(h.Append(nil))
 	r.followers = slices.DeleteFunc(r.followers, func(f follower) bool { return !f.started && (err != nil || !f.send(opening)) })
 	for i := range r.followers {
