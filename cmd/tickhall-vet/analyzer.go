@@ -15,11 +15,12 @@ var analyzer = &analysis.Analyzer{
 	Doc: `find code that would make two runs of a Tickhall match differ
 
 Reports ranging over a map, the clock, global random numbers, floating point,
-goroutines, select and writes to package variables. Tests, main and bots are not
-checked. Exempt a line, statement, declaration or file with a comment:
+goroutines, select and writes to package variables, in the code that a step can
+reach. Exempt a line, statement, declaration or file with a comment:
 
 	` + directive + ` REASON`,
-	Run: run,
+	Run:       run,
+	FactTypes: []analysis.Fact{new(hazards)},
 }
 
 const (
@@ -28,38 +29,49 @@ const (
 )
 
 func run(pass *analysis.Pass) (any, error) {
+	// Other people's modules and the standard library are known only by the names in checks.go.
+	own := pass.Module != nil && pass.Module.Path != "" && pass.Module.Version == "" || pass.Pkg.Path() == "command-line-arguments"
+	if !own || isEngine(pass.Pkg) {
+		return nil, nil
+	}
+	g := newGraph(pass)
 	for _, file := range pass.Files {
 		if strings.HasSuffix(pass.Fset.File(file.Pos()).Name(), "_test.go") {
 			continue
 		}
-		c := &checker{Pass: pass, reported: map[finding]bool{}, sorted: map[*ast.Ident]bool{}}
+		c := &checker{graph: g, sorted: map[*ast.Ident]bool{}}
 		c.readDirectives(file)
 		ast.Walk(scope{checker: c}, file)
 	}
+	g.finish()
 	return nil, nil
+}
+
+// isEngine tells Tickhall's own packages from the games in its module.
+func isEngine(p *types.Package) bool {
+	folder, own := strings.CutPrefix(p.Path(), module+"/")
+	return own && !slices.ContainsFunc([]string{"sim/games/", "docs/", "cmd/cli/internal/scaffold/"}, func(games string) bool {
+		return strings.HasPrefix(folder, games)
+	})
 }
 
 // checker holds what is known about one file.
 type checker struct {
-	*analysis.Pass
-	ignoredLines  map[int]bool // by a comment at their end
-	ignoredBlocks map[int]bool // whatever starts on these lines, by a comment above
-	reported      map[finding]bool
+	*graph
+	owners        []*unit             // of the node that is being checked
+	ignoredLines  map[int]bool        // by a comment at their end
+	ignoredBlocks map[int]bool        // whatever starts on these lines, by a comment above
 	sorted        map[*ast.Ident]bool // map iterators whose results are sorted at once
-}
-
-type finding struct {
-	line    int
-	message string
 }
 
 func (c *checker) line(pos token.Pos) int { return c.Fset.PositionFor(pos, false).Line }
 
-// report reports a message once for each line.
+// report notes a finding, which counts if a step can reach it.
 func (c *checker) report(n ast.Node, message string) {
-	if f := (finding{c.line(n.Pos()), message}); !c.reported[f] && !c.ignoredLines[f.line] {
-		c.reported[f] = true
-		c.Report(analysis.Diagnostic{Pos: n.Pos(), End: n.End(), Message: message})
+	if !c.ignoredLines[c.line(n.Pos())] {
+		for _, u := range c.owners {
+			u.findings = append(u.findings, finding{node: n, message: message})
+		}
 	}
 }
 
@@ -79,7 +91,7 @@ func (c *checker) readDirectives(file *ast.File) {
 			switch words, line := strings.Fields(text), c.line(comment.Pos()); {
 			case words[0] != directive:
 			case len(words) == 1:
-				c.report(comment, directive+" needs a reason: say why this code cannot change a match")
+				c.ReportRangef(comment, "%s", directive+" needs a reason: say why this code cannot change a match")
 			case comment.Pos() < file.Package:
 				c.ignoredBlocks[c.line(file.Package)] = true
 			case code[line]:
@@ -89,45 +101,6 @@ func (c *checker) readDirectives(file *ast.File) {
 			}
 		}
 	}
-}
-
-// scope visits code, knowing when that code runs.
-type scope struct {
-	*checker
-	outside bool // of the simulation
-	setUp   bool // directly in an init function
-}
-
-func (s scope) Visit(n ast.Node) ast.Visitor {
-	if n == nil || s.ignoredBlocks[s.line(n.Pos())] {
-		return nil
-	}
-	switch n := n.(type) {
-	case *ast.FuncDecl:
-		s.setUp = n.Recv == nil && n.Name.Name == "init"
-		s.outside = n.Recv == nil && n.Name.Name == "main" && s.Pkg.Name() == "main"
-		s.enter(n.Type)
-	case *ast.FuncLit:
-		s.setUp = false
-		s.enter(n.Type)
-	}
-	if !s.outside {
-		s.checkOrder(n)
-		s.checkUse(n)
-		s.checkFloat(n)
-		if !s.setUp {
-			s.checkWrite(n)
-		}
-	}
-	return s
-}
-
-// enter tells from a function's parameters whether the simulation calls it.
-func (s *scope) enter(f *ast.FuncType) {
-	takes := func(name string) bool {
-		return slices.ContainsFunc(f.Params.List, func(p *ast.Field) bool { return typeName(s.TypesInfo.TypeOf(p.Type)) == name })
-	}
-	s.outside = (s.outside || takes(module+"/entity.View")) && !takes(module+"/sim.World")
 }
 
 // typeName returns "path.Name" for a named type or a pointer to one.

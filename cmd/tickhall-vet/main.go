@@ -7,16 +7,19 @@
 //
 // It reports, each with its fix: ranging over a map, the clock, global random
 // numbers, floating point, goroutines and select, and writes to package
-// variables. It looks at one package at a time, and does not follow calls or
-// pointers.
+// variables.
 //
-// Code that runs outside the simulation is not checked: tests, the main
-// function and bots (functions that take an entity.View), except for functions
-// within them that take a *sim.World. To exempt other code, give a reason in a
-// comment on the line, above the statement or declaration, or above the package
-// clause for a whole file:
+// It checks what a step can reach. That starts with the functions that take a
+// *sim.World, take or return a *sim.Game, or are handed to package sim. From
+// there it follows functions, methods, types and the values of variables through
+// the game's own module. It does not follow pointers, or look inside other
+// modules. So back-end hooks, bots, main and tests may use the clock.
 //
-//	//tickhall:ignore runs in the output hook, off the tick
+// To exempt code that a step does reach, give a reason in a comment on the line,
+// above the statement or declaration, or above the package clause for a whole
+// file. What only that code calls is exempt too.
+//
+//	//tickhall:ignore a sum has no order
 package main
 
 import "golang.org/x/tools/go/analysis/singlechecker"

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAnalyzer(t *testing.T) {
-	analysistest.Run(t, analysistest.TestData(), analyzer, "game", "server")
+	analysistest.Run(t, analysistest.TestData(), analyzer, "toy/game", "toy/server")
 }
 
 func TestCommandAloneAndUnderGoVet(t *testing.T) {
@@ -30,10 +31,12 @@ func TestCommandAloneAndUnderGoVet(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
+	const imports = "import (\"toy/help\"; \"" + module + "/sim\")\n\n"
 	for name, text := range map[string]string{
-		"go.mod":       "module toy\n\ngo 1.26\n",
-		"good/good.go": "package good\n\nfunc Step(n int) int { return n + 1 }\n",
-		"bad/bad.go":   "package bad\n\nvar steps int\n\nfunc Step() { steps++ }\n",
+		"go.mod":       "module toy\n\ngo 1.26\n\nrequire " + module + " v0.0.0\n\nreplace " + module + " => " + strconv.Quote(filepath.Join(analysistest.TestData(), "tickhall")),
+		"help/help.go": "package help\n\nvar steps int\n\nfunc Count() { steps++ }\n",
+		"good/good.go": "package good\n\n" + imports + "func Step(*sim.World) {}\n\nfunc Hook() { help.Count() }\n",
+		"bad/bad.go":   "package bad\n\n" + imports + "func Step(*sim.World) { help.Count() }\n",
 	} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -53,7 +56,7 @@ func TestCommandAloneAndUnderGoVet(t *testing.T) {
 		if out, err := vet("./good"); err != nil || out != "" {
 			t.Errorf("%v on good code: %v\n%s", command, err, out)
 		}
-		if out, err := vet("./bad"); err == nil || !strings.Contains(out, "bad.go:5:15: the package variable steps") {
+		if out, err := vet("./bad"); err == nil || !strings.Contains(out, "bad.go:5:30: help.Count reaches help.go:5, where the package variable steps") {
 			t.Errorf("%v on bad code: %v\n%s", command, err, out)
 		}
 	}

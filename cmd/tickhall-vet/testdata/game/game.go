@@ -5,13 +5,14 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
-	"shop"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"toy/shop"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/sim"
 )
 
 type scores map[string]int
@@ -123,4 +124,8 @@ func exemptions(s scores) (n int) {
 	//tickhall:ignore // want `needs a reason`
 	count++ // want `variable count`
 	return n
+}
+
+func step(*sim.World) {
+	_ = []any{order[map[int]int], clock, random, ship{}, floats, threads, hook, writes, bot, save, exemptions, stamp}
 }

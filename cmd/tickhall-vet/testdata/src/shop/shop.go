@@ -1,3 +1,0 @@
-package shop
-
-var Price int

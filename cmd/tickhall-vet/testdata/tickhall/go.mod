@@ -1,0 +1,3 @@
+module github.com/tickhall/tickhall
+
+go 1.26
