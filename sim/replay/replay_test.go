@@ -170,7 +170,6 @@ func TestOtherRulesAreRefused(t *testing.T) {
 		`lacks the rules of "tally" version 1`: tally.Game(tally.Variant{Version: 2}),
 		`it has ["arena 1"]`:                   arena.Game(),
 		"-gcflags=all=-d=fmahash=qn":           tally.Game(tally.Variant{Physics: "fused", Level: "old"}),
-		`the asset "level"`:                    tally.Game(tally.Variant{Physics: "plain", Level: "new"}),
 		"tick 1:":                              tally.Game(tally.Variant{Physics: "plain", Level: "old", Changed: true}),
 	} {
 		if _, err := replay.Verify(bytes.NewReader(log), game); err == nil || !strings.Contains(err.Error(), want) {

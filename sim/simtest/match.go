@@ -205,6 +205,7 @@ func (m *Match) Restart(game *sim.Game) {
 	m.must(err)
 	m.setup.Config, err = m.rules.LoadConfig(m.setup.Config.Options)
 	m.must(err)
+	m.setup.Assets, m.setup.NewAssets = m.match.Assets(), m.rules.Info().Version != m.match.Info().Version
 	m.adopt(m.rules.Restore(m.setup, m.match.AppendKeyframe(nil)))
 }
 

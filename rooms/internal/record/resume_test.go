@@ -128,7 +128,6 @@ func TestUnfitLogIsLeftAlone(t *testing.T) {
 	refused("the last 30 ticks", tally.Variant{Version: 3})
 	refused("higher version", tally.Variant{Version: 2, Physics: "plain", Level: "old", Changed: true})
 	refused("fmahash", tally.Variant{Version: 2, Physics: "fused", Level: "old"})
-	refused("asset", tally.Variant{Version: 2, Physics: "plain", Level: "new"})
 	log[20]++
 	must(t, os.WriteFile(r.file(), log, 0o600))
 	refused("damaged", recorded)
