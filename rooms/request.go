@@ -242,6 +242,14 @@ func (c *client) subscribe(id uint64, s wire.Subscribe) error {
 
 func (c *client) asset(id uint64, req wire.AssetRequest) error {
 	data, ok := c.hub.games.Assets[req.Hash]
+	if !ok && c.arrived {
+		// The room may run on assets from its log, which this build does not have.
+		for _, a := range c.room.match.Assets() {
+			if a.Public && a.Hash == req.Hash {
+				data, ok = a.Data, true
+			}
+		}
+	}
 	if !ok {
 		return wire.Errorf(wire.CodeNotFound, "there is no public asset with that hash")
 	}

@@ -86,7 +86,7 @@ func (r *Room) joined(m *Member) packedJoined {
 		TickRate: engine.TickRate, PatchEvery: r.game.PatchEvery, Options: r.game.Public,
 		Assets: map[string]string{}, State: r.state(m), Chat: r.chat,
 	}
-	for _, a := range info.Assets {
+	for _, a := range r.match.Assets() {
 		if a.Public {
 			j.Assets[a.Name] = a.Hash
 		}
