@@ -137,7 +137,7 @@ func (m *Map) Grid(layer string, kind func(Tile) entity.Tile) (entity.Grid, erro
 		return entity.Grid{}, err
 	}
 	g := entity.Grid{GridLayout: entity.GridLayout{Width: int32(t.Width), Height: int32(t.Height), Origin: t.Origin, CellSize: m.TileSize}}
-	if err := g.GridLayout.Check(); err != nil {
+	if err := g.Check(); err != nil {
 		return entity.Grid{}, t.layer.error(err)
 	}
 	g.Tiles = make([]entity.Tile, t.Width*t.Height)
