@@ -4,8 +4,11 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { promisify } from "node:util";
 import type { Page } from "playwright-core";
+import WebSocket from "ws";
+import { Client, type Motion } from "../src/client/index.js";
 import { openPage, shot, shows } from "./support/browser.js";
-import { command, tempFolder, until } from "./support/server.js";
+import { proxy } from "./support/proxy.js";
+import { command, defer, tempFolder, until } from "./support/server.js";
 
 interface Label {
   text: string;
@@ -42,13 +45,51 @@ function label(page: Page, pattern: RegExp, where: (label: Label) => boolean = (
   return until(`a label ${pattern}`, async () => (await labels(page)).find((l) => pattern.test(l.text) && where(l)));
 }
 
-test("the page of a new game draws its runner, and the arrow keys move it", async (t) => {
-  const page = await openPage(t, await serve(t, "./cmd/cli/internal/scaffold/coins"));
+/** Does what a browser does to a tab in the background. Under automation, every tab is in front. */
+function hide(page: Page): Promise<void> {
+  return page.evaluate(() => {
+    Object.assign(window, { requestAnimationFrame: () => 0 });
+    Object.defineProperty(document, "hidden", { value: true });
+    document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
+  });
+}
+
+test("the page of a new game draws one runner through three reloads, and stops it when hidden or cut off", async (t) => {
+  const address = await serve(t, "./cmd/cli/internal/scaffold/coins");
+  const client = new Client(new URL("ws", address), { name: "Watcher", WebSocket });
+  defer(t, () => client.close());
+  const room = await client.joinOrCreate<{
+    entities: { Runner: { motion: Motion } };
+    commands: object;
+    events: object;
+  }>("coins");
+  const front = await proxy(t, address, "/");
+  const page = await openPage(t, front.url);
   const runner = /^Guest \d+: \d+$/;
   const { x } = await label(page, runner);
   await shot(page, "coins");
   await page.keyboard.down(x < 400 ? "ArrowRight" : "ArrowLeft");
   await label(page, runner, (now) => Math.abs(now.x - x) > 100);
+
+  for (let reloads = 0; reloads < 3; reloads++) {
+    await page.reload();
+    await label(page, runner);
+  }
+  assert.equal(room.all("Runner").length, 2, "the watcher's and the page's");
+
+  const motion = () => (room.ownedBy("Runner", 2) ?? assert.fail("the page has no runner")).motion;
+  const stopsShortOfTheEdge = async (interrupt: () => unknown) => {
+    const way = motion().pos.x < 400 ? 1 : -1;
+    await page.keyboard.down(way > 0 ? "ArrowRight" : "ArrowLeft");
+    await until("the runner to set off", () => motion().vel.x * way > 0);
+    await interrupt();
+    await until("the runner to stop", () => motion().vel.x === 0);
+    assert.ok(motion().pos.x > 0 && motion().pos.x < 800, "it ran on to the edge");
+  };
+  await stopsShortOfTheEdge(() => hide(page));
+  await page.reload();
+  await label(page, runner);
+  await stopsShortOfTheEdge(front.cut);
 });
 
 test("two pages play the tutorial's game, and each sees the other only when near", async (t) => {
@@ -64,6 +105,15 @@ test("two pages play the tutorial's game, and each sees the other only when near
   }
   await red.keyboard.press("Space");
   await label(red, /^You »»$/);
+  // A new runner would have all its dashes.
+  for (let reloads = 0; reloads < 3; reloads++) {
+    await red.reload();
+    await label(red, /^You/);
+  }
+  assert.deepEqual(
+    (await labels(red)).map(({ text }) => text),
+    ["You »»", "Red 0", "Blue 0"],
+  );
 
   // Blue waits at the top edge. Red runs along it, and after each tag comes again.
   await blue.keyboard.down("ArrowUp");

@@ -3,12 +3,19 @@ import { createServer, request } from "node:http";
 import { type AddressInfo, connect } from "node:net";
 import type { Duplex } from "node:stream";
 import type { TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { defer } from "./server.js";
 
-/** A reverse proxy that serves `target` under a path prefix and nowhere else, and whose WebSockets can be cut. */
+/** A reverse proxy that serves `target` under a path prefix and nowhere else, and whose WebSockets can fail. */
 export async function proxy(t: TestContext, target: URL, prefix: string) {
   const sockets = new Set<Duplex>();
-  const state = { refusing: false };
+  const lost = new WeakSet<Duplex>();
+  const state: { refusing: boolean; stalled?: (() => void)[] } = { refusing: false };
+  const carry = (from: Duplex, deliver: () => void) => {
+    if (lost.has(from)) return;
+    if (state.stalled) state.stalled.push(deliver);
+    else deliver();
+  };
   const strip = (url = "") => (url.startsWith(prefix) ? url.slice(prefix.length - 1) : undefined);
   const server = createServer((incoming, outgoing) => {
     const path = strip(incoming.url);
@@ -30,14 +37,14 @@ export async function proxy(t: TestContext, target: URL, prefix: string) {
     if (!path || state.refusing) return void near.destroy();
     const far = connect({ host: target.hostname, port: Number(target.port), noDelay: true });
     const headers = Object.entries(incoming.headers).map(([name, value]) => `${name}: ${value}\r\n`);
-    far.write(`GET ${path} HTTP/1.1\r\n${headers.join("")}\r\n`);
+    carry(near, () => far.write(`GET ${path} HTTP/1.1\r\n${headers.join("")}\r\n`));
     for (const [from, to] of [
       [near, far],
       [far, near],
     ] as const) {
       sockets.add(from);
-      from.on("error", () => {}).on("close", () => to.end());
-      from.pipe(to);
+      from.on("error", () => {}).on("data", (chunk) => carry(from, () => to.write(chunk)));
+      for (const ending of ["end", "close"]) from.on(ending, () => carry(from, () => to.end()));
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -50,6 +57,18 @@ export async function proxy(t: TestContext, target: URL, prefix: string) {
   const mend = () => {
     state.refusing = false;
   };
+  /** Holds back all that is sent, on new WebSockets too, and then delivers it at once. */
+  const stall = async (ms: number) => {
+    const held: (() => void)[] = [];
+    state.stalled = held;
+    await sleep(ms);
+    state.stalled = undefined;
+    for (const deliver of held) deliver();
+  };
+  /** Loses all that is sent on the WebSockets so far, and tells neither end. */
+  const silence = () => {
+    for (const socket of sockets) lost.add(socket);
+  };
   defer(t, () => {
     cut();
     server.close().closeAllConnections();
@@ -58,5 +77,7 @@ export async function proxy(t: TestContext, target: URL, prefix: string) {
     url: new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}${prefix}${target.search}`),
     cut,
     mend,
+    stall,
+    silence,
   };
 }
