@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,4 +70,51 @@ func TestWhatIsTooLargeIsNotSent(t *testing.T) {
 	s.ok(room.Chat(s.ctx, strings.Repeat("😀", 500)))
 	s.send(room, "next", Next{1})
 	s.untilMine(room, func(c Counter) bool { return c.Count == 1 })
+}
+
+func TestOnRemoveSeesTheLastStep(t *testing.T) {
+	s := newStage(t, lives())
+	room := s.join(client.Config{})
+	var last *Counter
+	client.OnRemove(room, func(c Counter, _ client.Departure) { last = &c })
+	s.untilMine(room, func(Counter) bool { return true })
+	s.send(room, "die", nil)
+	if s.until(room, func() bool { return last != nil }); last.Faults != 7 {
+		t.Errorf("it went as %+v", *last)
+	}
+}
+
+func TestJoiningAgainNumbersCommandsOnFromTheSeat(t *testing.T) {
+	s := newStage(t, games(1))
+	first := s.dial(client.Config{})
+	room := s.room(first.JoinOrCreate(s.ctx, client.Match{}))
+	for n := range uint32(3) {
+		s.send(room, "next", Next{n + 1})
+		s.untilMine(room, func(c Counter) bool { return c.Count == n+1 })
+		old := room
+		room = s.join(client.Config{Token: first.Token()})
+		if err := old.Run(s.ctx); !strings.Contains(err.Error(), "4003") || room.Player() != 1 {
+			t.Fatalf("the new connection is player %d, and the old ends with %v", room.Player(), err)
+		}
+	}
+}
+
+// The messages are written past the client, which would have held them back.
+func TestTheSeatOutlastsACloseForALimit(t *testing.T) {
+	s := newStage(t, games(1))
+	link := &tap{}
+	room := s.join(client.Config{Dial: link.dial})
+	for i, messages := range [][][]byte{{make([]byte, 64<<10)}, slices.Repeat([][]byte{wire.AppendPing(nil, 0)}, 20_000)} {
+		var conn client.Conn
+		link.with(func() { conn = link.conn.Conn })
+		before := room.Stats().Reconnects
+		for _, msg := range messages {
+			if conn.Write(msg) != nil {
+				break
+			}
+		}
+		s.until(room, func() bool { return room.Stats().Reconnects > before })
+		s.send(room, "next", Next{uint32(i + 1)})
+		s.untilMine(room, func(c Counter) bool { return int(c.Count) == i+1 })
+	}
 }
