@@ -34,6 +34,8 @@ type Listing struct {
 	Seats      int   `json:"seats"`
 	Players    int   `json:"players"`
 	Spectators int   `json:"spectators"`
+	// Bots counts those of Players who would give their seats to people.
+	Bots int `json:"bots"`
 }
 
 // A Player is someone who is online.

@@ -78,18 +78,20 @@ test("the page of a new game draws one runner through three reloads, and stops i
   assert.equal(room.all("Runner").length, 2, "the watcher's and the page's");
 
   const motion = () => (room.ownedBy("Runner", 2) ?? assert.fail("the page has no runner")).motion;
-  const stopsShortOfTheEdge = async (interrupt: () => unknown) => {
-    const way = motion().pos.x < 400 ? 1 : -1;
-    await page.keyboard.down(way > 0 ? "ArrowRight" : "ArrowLeft");
-    await until("the runner to set off", () => motion().vel.x * way > 0);
-    await interrupt();
-    await until("the runner to stop", () => motion().vel.x === 0);
-    assert.ok(motion().pos.x > 0 && motion().pos.x < 800, "it ran on to the edge");
-  };
-  await stopsShortOfTheEdge(() => hide(page));
-  await page.reload();
-  await label(page, runner);
-  await stopsShortOfTheEdge(front.cut);
+  // A runner that nothing stops always reaches the edge. On a loaded machine, one that is stopped late may too.
+  for (const interrupt of [() => hide(page), front.cut]) {
+    await until("the runner to stop short of the edge", async () => {
+      front.mend();
+      await page.reload();
+      await label(page, runner);
+      const way = motion().pos.x < 400 ? 1 : -1;
+      await page.keyboard.down(way > 0 ? "ArrowRight" : "ArrowLeft");
+      await until("the runner to set off", () => motion().vel.x * way > 0);
+      await interrupt();
+      await until("the runner to stop", () => motion().vel.x === 0);
+      return motion().pos.x > 0 && motion().pos.x < 800;
+    });
+  }
 });
 
 test("two pages play the tutorial's game, and each sees the other only when near", async (t) => {

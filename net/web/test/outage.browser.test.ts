@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { encode } from "@msgpack/msgpack";
 import type { WebSocketRoute } from "playwright-core";
-import { choose, logIn, openPage } from "./support/browser.js";
+import { choose, logIn, openPage, press, shows } from "./support/browser.js";
 import { proxy } from "./support/proxy.js";
 import { binary, Server, until } from "./support/server.js";
 
@@ -88,11 +88,12 @@ test("a match goes on, bots and all, after the server is killed and started agai
   await promisify(execFile)(binary(), ["replay", "verify", join(server.folder, "data", "logs", `${room}.thlog`)]);
 });
 
-test("a second tab with the same name is a second player, and a pause of the server is shown", async (t) => {
+test("a second tab with the same name takes a bot's seat, and a pause of the server is shown", async (t) => {
   const server = await Server.start(t);
   const first = await openPage(t, server.play);
   await logIn(first, "Ada");
-  await choose(first, "arena");
+  await choose(first, "arena", { room: "Den", bots: true });
+  await first.waitForFunction(() => tickhall.room.status.roster.length === 16);
   const second = await first.context().newPage();
   let socket: WebSocketRoute | undefined;
   await second.routeWebSocket(/\/ws$/, (route) => {
@@ -101,12 +102,19 @@ test("a second tab with the same name is a second player, and a pause of the ser
   });
   await second.goto(server.play.href);
   await logIn(second, "Ada");
-  await choose(second, "arena");
+  await shows(second, ".rooms li", "16/16");
+  await press(second, "Join");
+  await second.waitForFunction(() => tickhall.room);
+  const player = await second.evaluate(() => tickhall.room.player);
   for (let reloads = 0; reloads < 3; reloads++) {
     await second.reload();
-    await second.waitForFunction(() => tickhall.room?.player === 2);
+    await second.waitForFunction((same) => tickhall.room?.player === same, player);
   }
-  await first.waitForFunction(() => tickhall.room.player === 1 && tickhall.room.all("Fighter").length === 2);
+  const people = await first.evaluate(() => tickhall.room.status.roster.filter(({ bot }) => !bot));
+  assert.deepEqual(
+    people.map((seat) => seat.player),
+    [1, player],
+  );
 
   for (const paused of [true, false]) {
     socket?.send(Buffer.from(encode([18, "paused", { paused }])));

@@ -141,6 +141,8 @@ export interface RoomListing {
   name?: string;
   phase: Phase;
   players: number;
+  /** How many of `players` are built-in bots, which give their seats to people. */
+  bots?: number;
   seats: number;
   spectators: number;
   locked: boolean;

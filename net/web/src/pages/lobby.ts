@@ -125,7 +125,7 @@ function roomRow(client: Client, room: RoomListing, games: GameInfo[], enter: En
   const { title } = skinFor(room.game);
   const watchable = games.some((game) => game.name === room.game && game.spectators);
   const join = button("", "Join", () => enter(client.joinById(room.id)));
-  join.disabled = room.locked || room.players >= room.seats;
+  join.disabled = room.locked || room.players - (room.bots ?? 0) >= room.seats;
   return h(
     "li",
     null,
