@@ -24,7 +24,7 @@ type serveCmd struct {
 	Static          string   `path:"" placeholder:"DIR" help:"Serve this folder in place of the built-in pages."`
 	Bots            bool     `default:"true" negatable:"" help:"Let a room's host fill it with the game's bots."`
 	PortableReader  bool     `help:"Read sockets with a goroutine each on Linux too."`
-	ShutdownTimeout duration `default:"4s" help:"How long SIGTERM may take to save or move the rooms."`
+	ShutdownTimeout duration `default:"8s" help:"How long SIGTERM may take to save or move the rooms."`
 
 	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"debug, info, warn or error."`
 	LogFormat string `default:"text" enum:"text,json" help:"text or json."`
