@@ -29,8 +29,8 @@ type Directory interface {
 	// so that its rooms may be taken over. In doubt it is false. It answers
 	// from memory, at once.
 	Gone(node string) bool
-	// CutOff reports whether this node cannot renew its lease and hears none of
-	// its peers, so that they may be taking its rooms over. It is false while
+	// CutOff reports whether this node cannot renew its lease and hears fewer than
+	// half of its peers, so that they may be taking its rooms over. It is false while
 	// NATS elects a leader and the peers are still heard, and always on a disk.
 	// It answers from memory, at once.
 	CutOff() bool

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ type Proxy struct {
 	Addr string
 
 	deaf  atomic.Bool
+	mute  atomic.Bool
 	mu    sync.Mutex
 	cut   bool
 	conns []net.Conn
@@ -58,13 +58,18 @@ func (p *Proxy) forward(client net.Conn, target string) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(server, client) // Any end of the link is the same.
+		relay(server, client, &p.mute)
 		server.Close()
 	}()
+	relay(client, server, &p.deaf)
+}
+
+// relay copies until either end fails, and drops what comes while lose is set.
+func relay(to, from net.Conn, lose *atomic.Bool) {
 	for buf := make([]byte, 32<<10); ; {
-		n, err := server.Read(buf)
-		if err == nil && !p.deaf.Load() {
-			_, err = client.Write(buf[:n])
+		n, err := from.Read(buf)
+		if err == nil && !lose.Load() {
+			_, err = to.Write(buf[:n])
 		}
 		if err != nil {
 			return
@@ -74,6 +79,12 @@ func (p *Proxy) forward(client net.Conn, target string) {
 
 // Deafen lets requests through and loses their replies.
 func (p *Proxy) Deafen() { p.deaf.Store(true) }
+
+// Silence loses everything in both directions and closes nothing, as a pulled cable does.
+func (p *Proxy) Silence() {
+	p.mute.Store(true)
+	p.deaf.Store(true)
+}
 
 // Cut closes every connection and refuses new ones.
 func (p *Proxy) Cut() {
@@ -90,6 +101,7 @@ func (p *Proxy) Cut() {
 func (p *Proxy) Mend() {
 	p.Cut()
 	p.deaf.Store(false)
+	p.mute.Store(false)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cut = false

@@ -90,7 +90,7 @@ func TestSilentNodeKnowsThatItIsCutOff(t *testing.T) {
 	}
 	becomes(t, "one node leads", func() bool { return leaders() == 1 })
 
-	proxy.Cut()
+	proxy.Silence()
 	becomes(t, "only the silent node is cut off, and gone", func() bool {
 		return b.CutOff() && !a.CutOff() && a.Gone(b.NodeID()) && storage.Leads(t.Context(), a)
 	})

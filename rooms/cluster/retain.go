@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -59,8 +60,9 @@ func (ls *logs) List(ctx context.Context) ([]storage.LogInfo, error) {
 }
 
 func (ls *logs) Prune(ctx context.Context, keep int64) error {
-	held, err := bytesHeld(ctx, ls.streams())
-	if err != nil || held <= keep {
+	held, limit, err := usage(ctx, ls.streams())
+	// Rooms pause while a full stream is pruned, so a quarter of it is left to them.
+	if keep = min(keep, limit/4*3); err != nil || held <= keep {
 		return err
 	}
 	spare, err := ls.spare(ctx)
@@ -75,15 +77,20 @@ func (ls *logs) Prune(ctx context.Context, keep int64) error {
 	return err
 }
 
-func bytesHeld(ctx context.Context, streams []stream) (held int64, err error) {
+// usage gives the bytes that some streams hold, and the most that they may.
+func usage(ctx context.Context, streams []stream) (held, limit int64, err error) {
+	limited := true
 	for _, s := range streams {
-		state, err := s.state(ctx)
+		info, err := s.info(ctx)
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
-		held += int64(state.Bytes)
+		held, limit, limited = held+int64(info.State.Bytes), limit+info.Config.MaxBytes, limited && info.Config.MaxBytes > 0
 	}
-	return held, nil
+	if !limited {
+		limit = math.MaxInt64
+	}
+	return held, limit, nil
 }
 
 // spare lists what may be deleted, oldest first.
@@ -147,7 +154,7 @@ func (ls *logs) keepSpace(ctx context.Context) {
 // makeSpace prunes the stream of the given name, or with "" all of them.
 func (ls *logs) makeSpace(ctx context.Context, name string) (freed int64, err error) {
 	other := func(s stream) bool { return name != "" && s.name != name }
-	held, err := bytesHeld(ctx, slices.DeleteFunc(ls.streams(), other))
+	held, _, err := usage(ctx, slices.DeleteFunc(ls.streams(), other))
 	if err != nil {
 		return 0, err
 	}
@@ -171,15 +178,12 @@ func (s stream) with(ctx context.Context, attempt func(context.Context, jetstrea
 	})
 }
 
-func (s stream) state(ctx context.Context, options ...jetstream.StreamInfoOpt) (state jetstream.StreamState, err error) {
-	err = s.with(ctx, func(ctx context.Context, js jetstream.Stream) error {
-		info, err := js.Info(ctx, options...)
-		if err == nil {
-			state = info.State
-		}
+func (s stream) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (info *jetstream.StreamInfo, err error) {
+	err = s.with(ctx, func(ctx context.Context, js jetstream.Stream) (err error) {
+		info, err = js.Info(ctx, options...)
 		return err
 	})
-	return state, err
+	return info, err
 }
 
 // survey summarises every log.
@@ -190,11 +194,11 @@ func (ls *logs) survey(ctx context.Context) ([]summary, error) {
 	var unknown []subject
 	messages := map[subject]uint64{}
 	for _, s := range ls.streams() {
-		state, err := s.state(ctx, jetstream.WithSubjectFilter(s.prefix+"*"))
+		info, err := s.info(ctx, jetstream.WithSubjectFilter(s.prefix+"*"))
 		if err != nil {
 			return nil, err
 		}
-		for name, n := range state.Subjects {
+		for name, n := range info.State.Subjects {
 			room := strings.TrimPrefix(name, s.prefix)
 			if known, ok := ls.finished[room]; ok && known.messages == n {
 				all = append(all, known)

@@ -1,8 +1,12 @@
 package cluster_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -115,5 +119,45 @@ func TestAccountThatRequiresMaxBytes(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestPruningKeepsALimitedStreamFromFillingUp(t *testing.T) {
+	t.Parallel()
+	url := testbed.StartNATS(t, 1, account("max_bytes_required: true, disk_max_stream_bytes: 2MB")).URL()
+	s := open(t, cluster.Config{URL: url})
+	for i := range 9 {
+		finishLog(t, s, fmt.Sprint("old", i), 1, 200_000)
+	}
+	check(t, s.Prune(t.Context(), 10<<30))
+	if left := len(try(s.List(t.Context())).must(t)); left != 7 {
+		t.Errorf("%d logs of 200 KB are left in a stream of 2 MiB", left)
+	}
+}
+
+// NATS cannot be made to lose power here, so this checks that it reads the manual's settings as they are meant.
+func TestManualsConfiguration(t *testing.T) {
+	t.Parallel()
+	_, rest, _ := strings.Cut(string(try(os.ReadFile("../../docs/cluster.md")).must(t)), "```conf\n")
+	config, _, _ := strings.Cut(rest, "```")
+	// The sizes shrink to fit any machine, and the test has its own folder.
+	config = strings.NewReplacer("GB", "MB", "store_dir:", "#").Replace(config)
+	monitor := testbed.FreeAddr(t)
+	server := testbed.StartNATS(t, 1, config, fmt.Sprintf("http: %q", monitor))
+	url := "nats://tickhall:PASSWORD@" + server.Addrs[0]
+	works(t, cluster.Config{URL: url})
+
+	response := try(http.Get("http://" + monitor + "/jsz")).must(t)
+	defer response.Body.Close()
+	var status struct {
+		Config struct {
+			SyncAlways bool  `json:"sync_always"`
+			MaxStorage int64 `json:"max_storage"`
+		}
+	}
+	check(t, json.NewDecoder(response.Body).Decode(&status))
+	limit := try(inspect(t, url).AccountInfo(t.Context())).must(t).Limits.MaxStore
+	if !status.Config.SyncAlways || limit <= 0 || limit >= status.Config.MaxStorage {
+		t.Errorf("the server has %+v, and the account a limit of %d", status.Config, limit)
 	}
 }

@@ -160,10 +160,10 @@ func (w *writer) checkTail(ctx context.Context, next kind) (message, error) {
 // owner finished the log and it was pruned, and then the match must not come back.
 func (w *writer) whyEmpty(ctx context.Context) error {
 	// Pruning leaves a hole in the stream's sequence, and nothing else does.
-	state, err := w.state(ctx)
+	info, err := w.info(ctx)
 	if err != nil {
 		return err
-	} else if state.LastSeq < w.at.seq {
+	} else if info.State.LastSeq < w.at.seq {
 		return storage.ErrRewound
 	}
 	if _, err := w.server.askLeader(ctx, w.name, query{Seq: w.at.seq}); err == nil {
