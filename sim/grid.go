@@ -26,8 +26,8 @@ type GridRules struct {
 
 func (r *rules) compileGrid() {
 	switch g := &r.Grid; {
-	case r.PathWork < 0:
-		r.failf("Game.PathWork is %d: leave it 0 for the default", r.PathWork)
+	case r.PathWork < 0 || r.PathWork > 1<<30:
+		r.failf("Game.PathWork is %d: make it at most 1<<30, or 0 for the default", r.PathWork)
 	case g.Start == nil && (g.Solid != nil || g.Revealed || g.CanSee != nil):
 		r.failf("Game.Grid has no Start, so the game would have no grid: set it")
 	case g.Start != nil && r.CanSee != nil && g.CanSee == nil:

@@ -126,7 +126,7 @@ func TestPathsAreAsShortAsDijkstrasWhileTheGridChanges(t *testing.T) {
 			}
 		}
 		game := gridGame(g)
-		game.PathWork = math.MaxInt32
+		game.PathWork = 1 << 30
 		inWorld(t, game, func(w *sim.World) {
 			for range 4 {
 				goal := place()
@@ -174,7 +174,7 @@ func TestAPathGoesThroughADoorInStaticWallsOnlyIfTheBodyFits(t *testing.T) {
 	coarse := emptyGrid(14, 14)
 	coarse.CellSize = fixed.V(3, 3)
 	for _, game := range []*sim.Game{ballGame(), gridGame(coarse)} {
-		game.Walls, game.PathWork = func(*sim.World) []collide.Body { return walls }, math.MaxInt32
+		game.Walls, game.PathWork = func(*sim.World) []collide.Body { return walls }, 1<<30
 		inWorld(t, game, func(w *sim.World) {
 			for _, tenths := range []int64{0, 5, 15} {
 				q := sim.PathQuery{From: fixed.V(9, 9), To: fixed.V(28, 36), Radius: fixed.Ratio(tenths, 10)}

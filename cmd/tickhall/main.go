@@ -7,6 +7,7 @@ import (
 	"github.com/tickhall/tickhall/sim/games/arena"
 	"github.com/tickhall/tickhall/sim/games/blobs"
 	"github.com/tickhall/tickhall/sim/games/brawl"
+	"github.com/tickhall/tickhall/sim/games/tanks"
 	"github.com/tickhall/tickhall/sim/games/yard"
 )
 
@@ -15,5 +16,5 @@ func main() {
 }
 
 func games() []*sim.Game {
-	return []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game()}
+	return []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game(), tanks.Game()}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tickhall/tickhall/sim/games/arena"
 	"github.com/tickhall/tickhall/sim/games/blobs"
 	"github.com/tickhall/tickhall/sim/games/brawl"
+	"github.com/tickhall/tickhall/sim/games/tanks"
 	"github.com/tickhall/tickhall/sim/games/yard"
 )
 
@@ -23,7 +24,7 @@ const binaryVariable = "TICKHALL_TEST_BINARY"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(binaryVariable) != "" {
-		cli.Main(cli.App{Name: "tickhall", Games: []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game()}})
+		cli.Main(cli.App{Name: "tickhall", Games: []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game(), tanks.Game()}})
 	}
 	os.Exit(m.Run())
 }

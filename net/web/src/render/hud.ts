@@ -52,9 +52,9 @@ export class Hud {
 }
 
 /** A player's name in their colour. */
-export function playerName(player: number, name: string): HTMLElement {
+export function playerName(player: number, name: string, colour = playerColour(player, 70)): HTMLElement {
   const element = h("bdi.name", null, name);
-  element.style.color = playerColour(player, 70);
+  element.style.color = colour;
   return element;
 }
 
@@ -63,7 +63,7 @@ export function standingRow(row: Standing, place: number, me: number): HTMLEleme
     row.player === me ? "li.me" : "li",
     null,
     h("span.rank", null, row.rank ?? place),
-    playerName(row.player, row.name),
+    playerName(row.player, row.name, row.colour),
     h("b", null, row.value),
   );
 }

@@ -63,4 +63,6 @@ export interface Standing {
   readonly value: string | number;
   /** For ties. Without it, a row's rank is its place in the list. */
   readonly rank?: number;
+  /** For the name, in place of the player's own colour. */
+  readonly colour?: string;
 }
