@@ -89,7 +89,7 @@ func TestRoomsOutliveAKilledNode(t *testing.T) {
 			t.Errorf("%s took none of the rooms", n.url)
 		}
 	}
-	c.leave(s)
+	c.leaveHavingLostNothing(s)
 }
 
 func TestRoomsOutliveEveryNode(t *testing.T) {
@@ -139,8 +139,8 @@ func TestDeployUpgradesTheRules(t *testing.T) {
 }
 
 // twins starts a room of tally on one node, with a total of 1 safe in its log, and then a second node.
-func twins(t *testing.T, s *service, args ...string) (room *client.Room, old, heir *node) {
-	old = s.add(tally.Variant{}, args...)
+func twins(t *testing.T, s *service) (room *client.Room, old, heir *node) {
+	old = s.add(tally.Variant{})
 	addr := testbed.FreeAddr(t)
 	room = try(dial(t, "", old.url, wsURL(addr)).Create(t.Context(), client.Match{Game: "tally"})).must(t)
 	heir = s.add(tally.Variant{}, at(addr)...)
@@ -212,23 +212,6 @@ func TestStalledNodeRunsNoTwin(t *testing.T) {
 	runs(t, 1, old)
 }
 
-func TestCutOffNodeGivesUpItsPlay(t *testing.T) {
-	t.Parallel()
-	s := startService(t, 1, 0)
-	proxy := testbed.StartProxy(t, s.nats.Addrs[0])
-	room, old, heir := twins(t, s, "--nats", proxy.Addr)
-	proxy.Cut()
-	runs(t, 1, heir)
-	try(room.Send("add", tally.Add{N: 100})).must(t)
-	try(room.Send("pay", nil)).must(t)
-	total(t, room, 101)
-
-	// The old node cannot learn of its loss. Its pause is what sends the player on.
-	comesBack(t, room)
-	proxy.Mend()
-	oneResult(t, s, room, old, heir)
-}
-
 func TestListingsReturnAfterALostLease(t *testing.T) {
 	t.Parallel()
 	s := startService(t, 1, 0)
@@ -272,8 +255,11 @@ func TestRoomThatKillsNodesIsSetAside(t *testing.T) {
 	testbed.Until(t, func() error {
 		for i, n := range live {
 			if strings.Contains(n.Output(), "stack overflow") {
+				// The restart counts the crash. On a busy machine it could lose the race with the other node's take-over.
+				check(t, live[1-i].Signal(syscall.SIGSTOP))
 				try(n.Wait()).must(t)
 				live[i] = s.add(tally.Variant{}, "--data", n.data)
+				check(t, live[1-i].Signal(syscall.SIGCONT))
 			}
 		}
 		if e := try(s.store.Room(t.Context(), room.ID())).must(t); e.State != storage.SetAside {

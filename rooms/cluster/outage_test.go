@@ -5,6 +5,7 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/testbed"
+	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/net/client"
+	"github.com/tickhall/tickhall/rooms"
 	"github.com/tickhall/tickhall/testdata/tally"
 )
 
@@ -42,8 +45,8 @@ func (s *service) recovers(c *crowd) {
 	for _, n := range s.nodes {
 		testbed.Until(s.t, func() error {
 			for _, info := range n.rooms(s.t) {
-				if info.Degraded {
-					return fmt.Errorf("room %s is degraded", info.ID)
+				if info.State == rooms.StatePaused {
+					return fmt.Errorf("room %s is paused", info.ID)
 				}
 			}
 			guest := dial(s.t, "", n.url)
@@ -61,6 +64,22 @@ func (c *crowd) wasNeverDropped() {
 	for _, s := range c.sights() {
 		if len(s.drops) > 0 {
 			c.t.Fatalf("a player was dropped: %v", s.drops)
+		}
+	}
+}
+
+// wasPaused checks that every player is told to look elsewhere, and has been shown no play since NATS went away.
+func (c *crowd) wasPaused(before []sight) {
+	c.t.Helper()
+	told := func(drop error) bool {
+		closed, ok := errors.AsType[*client.CloseError](drop)
+		return ok && closed.Code == wire.CloseRetry
+	}
+	c.all("the pause", func(_ int, s sight) bool { return slices.ContainsFunc(s.drops, told) })
+	for i, seen := range c.sights() {
+		// The earlier sights were up to a poll old, which on a busy machine is long.
+		if played := seen.last.Tick - before[i].last.Tick; played > entity.Second {
+			c.t.Errorf("a player was shown %d ticks that NATS cannot have", played)
 		}
 	}
 }
@@ -104,12 +123,12 @@ func TestOutageOfAllNATSServers(t *testing.T) {
 	for _, server := range s.nats.Servers {
 		server.Kill()
 	}
-	over := time.After(10 * time.Second)
+	before, over := c.sights(), time.After(10*time.Second)
 	if _, err := guest.Create(t.Context(), client.Match{}); !errors.Is(err, client.ErrUnavailable) {
 		t.Errorf("creating a room without the directory: %v", err)
 	}
-	c.playsOn()
 	<-over
+	c.wasPaused(before)
 	for i := range s.nats.Servers {
 		s.nats.Start(i)
 	}
@@ -119,7 +138,7 @@ func TestOutageOfAllNATSServers(t *testing.T) {
 	c.leaveHavingLostNothing(s)
 }
 
-func TestLongOutagePausesRooms(t *testing.T) {
+func TestOutagePausesRooms(t *testing.T) {
 	t.Parallel()
 	s := startService(t, 1, 2)
 	c := gather(t, 2, 2, s.seeds)
@@ -127,14 +146,7 @@ func TestLongOutagePausesRooms(t *testing.T) {
 	s.nats.Servers[0].Kill()
 	began := c.sights()
 
-	c.all("the pause", func(_ int, s sight) bool { return len(s.drops) > 0 })
-	for i, seen := range c.sights() {
-		closed, ok := errors.AsType[*client.CloseError](seen.drops[0])
-		// The sights were up to a poll old, and the last append a batch older.
-		if played := seen.last.Tick - began[i].last.Tick; !ok || closed.Code != 4010 || played > 31*entity.Second {
-			t.Errorf("after %d ticks a player was told: %v", played, seen.drops[0])
-		}
-	}
+	c.wasPaused(began)
 	if _, err := dial(t, "", s.nodes[0].url).JoinByID(t.Context(), c.roomIDs()[0], nil); !errors.Is(err, client.ErrUnavailable) {
 		t.Errorf("joining a paused room: %v", err)
 	}
