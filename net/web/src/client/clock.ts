@@ -17,7 +17,7 @@ class Delays {
     // So late a message waited out a frozen page or a dead link, and says nothing about the next one.
     if (this.samples.length > 0 && delay > this.best + STALE_MS) return;
     // Messages that come in a bunch were held up by one hiccup, which should count once.
-    if (at - (this.samples.at(-2)?.at ?? -Infinity) < BUNCH_MS) this.samples.pop();
+    if (at - (this.samples[this.samples.length - 2]?.at ?? -Infinity) < BUNCH_MS) this.samples.pop();
     this.samples.push({ at, delay });
     const sorted = this.samples.map((sample) => sample.delay).sort((a, b) => a - b);
     this.best = sorted[0] as number;

@@ -137,6 +137,8 @@ export class Layout {
     } else if (shape.kind === "array") {
       if (shape.list) this.place("length", COUNT);
       children = Array.from({ length: shape.len ?? 0 }, (_, i) => this.place(String(i), shape.elem as Shape));
+    } else if (shape.kind.endsWith("64") && typeof BigInt === "undefined") {
+      throw invalid(`${this.name}.${name}`, "has 64 bits, and this runtime has no BigInt to hold them");
     } else {
       const leaf = { name, shape, scale, first, end: first + 1, children: [] };
       this.leaves.push(leaf);
@@ -156,7 +158,7 @@ function zero({ kind }: Shape): Value {
   if (kind === "string") return "";
   if (kind === "vec") return { x: 0, y: 0 };
   if (kind === "motion") return { x: 0, y: 0, vx: 0, vy: 0, tick: 0, jumps: 0 };
-  return kind === "int64" || kind === "uint64" ? 0n : 0;
+  return kind === "int64" || kind === "uint64" ? BigInt(0) : 0;
 }
 
 function invalid(path: string, problem: string): TickhallError {

@@ -215,7 +215,7 @@ export class Link {
 
 /** A close reason starts with an error code and a colon, where one applies. */
 export function closeError(url: string, code: number, reason: string): TickhallError {
-  const [, named, message] = /^([a-z_]+): (.*)$/s.exec(reason) ?? [];
+  const [, named, message] = /^([a-z_]+): ([\s\S]*)$/.exec(reason) ?? [];
   if (named && message && code !== Close.shutdown && code !== Close.retry) return new TickhallError(named, message);
   return new TickhallError("disconnected", `no connection to ${url} (${reason || `close code ${code}`})`);
 }

@@ -1,7 +1,7 @@
 import { malformed } from "./errors.js";
 import { applyGrid, type Grid, readGrid } from "./grid.js";
 import { type Course, Layout, type Node, sameValue, type Value } from "./layout.js";
-import type { Reader } from "./msgpack.js";
+import { highHalf, lowHalf, type Reader } from "./msgpack.js";
 import type { RoomInfo, SchemaType, Vec } from "./types.js";
 import type { Happening, Known, Update } from "./update.js";
 import { encodeUtf8 } from "./utf8.js";
@@ -283,8 +283,8 @@ function digest({ id, layout, player, team, level, values }: Known): number {
     h ^= h >>> 15;
   };
   const int = (n: number | bigint) => {
-    word(typeof n === "bigint" ? Number(n & 0xffffffffn) : n >>> 0);
-    word(typeof n === "bigint" ? Number((n >> 32n) & 0xffffffffn) : Math.floor(n / 2 ** 32) >>> 0);
+    word(lowHalf(n));
+    word(highHalf(n));
   };
   int(id);
   for (const w of [layout.index, player, team]) word(w);

@@ -46,11 +46,11 @@ export class Reader {
     if (head === 0xca) return this.view.getFloat32(this.skip(4));
     if (head === 0xcb) return this.view.getFloat64(this.skip(8));
     if (head >= 0xcc && head <= 0xce) return this.unsigned(1 << (head - 0xcc));
-    if (head === 0xcf) return narrow(this.view.getBigUint64(this.skip(8)));
+    if (head === 0xcf) return long(this.unsigned(4), this.unsigned(4));
     if (head === 0xd0) return this.view.getInt8(this.skip(1));
     if (head === 0xd1) return this.view.getInt16(this.skip(2));
     if (head === 0xd2) return this.view.getInt32(this.skip(4));
-    if (head === 0xd3) return narrow(this.view.getBigInt64(this.skip(8)));
+    if (head === 0xd3) return long(this.unsigned(4) | 0, this.unsigned(4));
     if (head >= 0xd9 && head <= 0xdb) return decodeUtf8(this.take(this.unsigned(1 << (head - 0xd9))));
     if (head === 0xdc || head === 0xdd) return this.list(this.unsigned(2 << (head - 0xdc)), depth);
     if (head === 0xde || head === 0xdf) return this.map(this.unsigned(2 << (head - 0xde)), depth);
@@ -90,8 +90,19 @@ export class Reader {
   }
 }
 
-function narrow(value: bigint): number | bigint {
-  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+/** Joins two halves. Mini-game runtimes may have no BigInt, and there a value past 2^53 is rounded. */
+function long(high: number, low: number): number | bigint {
+  const value = high * 2 ** 32 + low;
+  if (Number.isSafeInteger(value) || typeof BigInt === "undefined") return value;
+  return (BigInt(high) << BigInt(32)) + BigInt(low);
+}
+
+export function lowHalf(n: number | bigint): number {
+  return typeof n === "bigint" ? Number(BigInt.asUintN(32, n)) : n >>> 0;
+}
+
+export function highHalf(n: number | bigint): number {
+  return lowHalf(typeof n === "bigint" ? n >> BigInt(32) : Math.floor(n / 2 ** 32));
 }
 
 /**
@@ -186,6 +197,5 @@ function appendSized(out: number[], head: number, value: number | bigint, sizes:
   const size = sizes[index];
   if (size === undefined) throw new TickhallError("invalid", `${value} does not fit in 64 bits`);
   out.push(head + index);
-  if (size <= 4) for (let i = size - 1; i >= 0; i--) out.push((Number(value) >> (8 * i)) & 0xff);
-  else for (let i = 7n; i >= 0n; i--) out.push(Number((BigInt(value) >> (8n * i)) & 0xffn));
+  for (let i = size - 1; i >= 0; i--) out.push(((i < 4 ? lowHalf(value) : highHalf(value)) >> (8 * (i % 4))) & 0xff);
 }

@@ -52,7 +52,7 @@ export class Predictor extends Opaque implements Prediction {
 
   input(sent: Sent): void {
     if (sent.layout.name !== this.options.command) return;
-    if (this.inputs.at(-1)?.sent.seq === sent.seq) this.inputs.pop();
+    if (this.inputs[this.inputs.length - 1]?.sent.seq === sent.seq) this.inputs.pop();
     if (this.inputs.length === MAX_INPUTS) this.inputs.shift();
     this.inputs.push({ sent, value: sent.layout.assign({}, sent.values, 0) });
   }
