@@ -74,7 +74,7 @@ func (h *Hub) rehome(ctx context.Context, e storage.Room) (*room, error) {
 	if !h.dir.Clustered || e.Node == h.dir.Node && e.State != storage.Asleep && h.unready() == nil {
 		return h.rooms.open(e.ID, origin{entry: e})
 	}
-	node, err := h.nextNode(ctx, e.ID, e.Rules)
+	node, err := h.nextNode(ctx, e.ID, e.Rules, e.State == storage.Asleep || e.State == storage.Moving)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +88,8 @@ func (h *Hub) rehome(ctx context.Context, e storage.Room) (*room, error) {
 }
 
 // nextNode picks a node for a room that has a log already.
-func (h *Hub) nextNode(ctx context.Context, room string, rules storage.Rules) (storage.Node, error) {
-	return h.dir.Place(ctx, directory.Placement{Room: room, Rules: rules, Upgrade: true, NotHere: h.unready() != nil})
+func (h *Hub) nextNode(ctx context.Context, room string, rules storage.Rules, atKeyframe bool) (storage.Node, error) {
+	return h.dir.Place(ctx, directory.Placement{Room: room, Rules: rules, Upgrade: true, AtKeyframe: atKeyframe, NotHere: h.unready() != nil})
 }
 
 // entryChanged acts at once on a change to the directory that concerns this node.

@@ -65,7 +65,7 @@ func (h *Hub) nextWave(ctx context.Context, seen map[*room]bool, size int) (wave
 		} else if plan := r.origin.plan; plan != nil {
 			rules = directory.RulesOf(plan.Rules.Info())
 		}
-		if _, err := h.nextNode(ctx, r.id, rules); err == nil {
+		if _, err := h.nextNode(ctx, r.id, rules, true); err == nil {
 			r.stopping.Store(true)
 			wave = append(wave, r)
 		}

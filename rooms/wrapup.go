@@ -112,13 +112,14 @@ func (r *room) sleep() {
 // clients there. With no such node the entry stays as it is, and the room is
 // resumed once this node is gone.
 func (r *room) handOn() {
-	if err := r.save(); err != nil {
-		r.log.Error("cannot save the room, which will resume from what its log holds", "error", err)
+	unsaved := r.save()
+	if unsaved != nil {
+		r.log.Error("cannot save the room, which will resume from what its log holds", "error", unsaved)
 	}
 	ctx, cancel := r.saving()
 	defer cancel()
 	var url string
-	if node, err := r.hub.nextNode(ctx, r.id, directory.RulesOf(r.match.Info())); err == nil {
+	if node, err := r.hub.nextNode(ctx, r.id, directory.RulesOf(r.match.Info()), unsaved == nil); err == nil {
 		if r.moved = r.entry.Move(ctx, node.ID) == nil; r.moved {
 			r.log.Info("moved the room", "to", node.URL, "tick", r.match.Tick())
 			url = node.URL

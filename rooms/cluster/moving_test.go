@@ -229,6 +229,18 @@ func TestListingsReturnAfterALostLease(t *testing.T) {
 	unmoved()
 }
 
+func TestARoomMovesToAnotherPhysicsFingerprint(t *testing.T) {
+	t.Parallel()
+	s := startService(t, 1, 0)
+	home := s.add(tally.Variant{Physics: "a"})
+	room := try(dial(t, "", home.url).Create(t.Context(), client.Match{Game: "tally"})).must(t)
+	other := s.add(tally.Variant{Physics: "b"})
+	lists(t, other, room.ID())
+	home.stop(t)
+	runs(t, 1, other)
+	try(dial(t, "", other.url).JoinByID(t.Context(), room.ID(), nil)).must(t)
+}
+
 func TestSleepingRoomWakesOnAnotherNode(t *testing.T) {
 	t.Parallel()
 	s := startService(t, 1, 1)

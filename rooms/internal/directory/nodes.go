@@ -93,6 +93,8 @@ type Placement struct {
 	Rules storage.Rules
 	// Upgrade lets a node with a newer rules version take the room, if none has exactly its rules.
 	Upgrade bool
+	// AtKeyframe says that the room's log ends on a keyframe, so a node with another physics fingerprint will do too.
+	AtKeyframe bool
 	// NotHere leaves this node out.
 	NotHere bool
 }
@@ -106,13 +108,17 @@ func (d *Directory) Place(ctx context.Context, p Placement) (storage.Node, error
 	upgrades := func(g storage.Rules) bool {
 		return g.Game == p.Rules.Game && g.Version > p.Rules.Version && revisionOf(g) == revisionOf(p.Rules)
 	}
+	// A node that has only engine revision 1 refuses every log of another fingerprint.
+	movesOn := func(g storage.Rules) bool {
+		return g.Game == p.Rules.Game && g.Version == p.Rules.Version && revisionOf(g) != "" && revisionOf(g) == cmp.Or(revisionOf(p.Rules), revisionOf(g))
+	}
 	var exact, newer []storage.Node
 	for _, n := range nodes {
 		switch {
 		case n.Draining, n.ID == d.Node && p.NotHere:
 		case slices.Contains(n.Games, p.Rules):
 			exact = append(exact, n)
-		case p.Upgrade && slices.ContainsFunc(n.Games, upgrades):
+		case p.Upgrade && slices.ContainsFunc(n.Games, upgrades), p.AtKeyframe && slices.ContainsFunc(n.Games, movesOn):
 			newer = append(newer, n)
 		}
 	}

@@ -144,7 +144,14 @@ func (res *Resumed) revive(games playback.Games, state []byte, steps int) error 
 	if err := playback.CheckRevision(h); err != nil {
 		return err
 	}
-	recorded, lacking := games.For(h)
+	// A keyframe holds no floats, so only the ticks after it need the fingerprint that recorded them.
+	wanted := *h
+	for _, g := range games {
+		if info := g.Info(); steps == 0 && info.Name == h.Game && info.Version == h.Version {
+			wanted.Physics = info.Physics()
+		}
+	}
+	recorded, lacking := games.For(&wanted)
 	newest := games.Newest(h.Game)
 	if newest == nil || newest.Info().Version <= h.Version {
 		if lacking != nil {
@@ -199,7 +206,7 @@ func (res *Resumed) replay(rules engine.Rules, state []byte) error {
 	if res.tail.repaired {
 		res.cause = thlog.CauseRecover
 	}
-	if h.Build != res.cfg.Build || !sameJSON(h.Schema, m.Info().SchemaJSON) {
+	if h.Build != res.cfg.Build || h.Physics != m.Info().Physics() || !sameJSON(h.Schema, m.Info().SchemaJSON) {
 		res.cause = thlog.CauseBuild
 	}
 	return nil

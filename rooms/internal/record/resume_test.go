@@ -107,6 +107,26 @@ func TestAnotherBuildStartsASegment(t *testing.T) {
 	}
 }
 
+func TestAnotherFingerprintGoesOnFromAKeyframe(t *testing.T) {
+	plain, fused := tally.Variant{Physics: "plain"}, tally.Variant{Physics: "fused"}
+	r := newRig(t, thlogtest.Script{25: tally.Add{N: 1}}).create(tally.Game(plain))
+	r.play(120)
+	hash := r.match.Hash()
+	must(t, r.Suspend(t.Context()))
+	if res := r.resume(fused); res.Match.Tick() != 120 || res.Match.Hash() != hash {
+		t.Fatalf("resumed on tick %d, or with another hash", res.Match.Tick())
+	}
+	// What it records from there is under its own fingerprint, so it alone recovers from a crash.
+	r.play(150)
+	r.crash()
+	if _, err := r.load(plain); !errors.Is(err, record.ErrUnfit) || !strings.Contains(err.Error(), `fingerprint is "fused"`) {
+		t.Errorf("the first build after a crash: %v", err)
+	}
+	if res := r.resume(fused); res.Match.Tick() != 150 {
+		t.Errorf("resumed on tick %d", res.Match.Tick())
+	}
+}
+
 func TestUnfitLogIsLeftAlone(t *testing.T) {
 	recorded := tally.Variant{Version: 2, Physics: "plain", Level: "old"}
 	r := newRig(t, nil).create(tally.Game(recorded))
