@@ -169,7 +169,7 @@ func TestOptionsChangeARowAtATime(t *testing.T) {
 		{`{"guns":{"rifle":null},"prices":{"20":3},"waves":[7]}`, `{"guns":{` + cannon + `},"prices":{"1":10,"20":3},"waves":[7]}`},
 		{`{}`, `{"guns":{` + cannon + `,` + rifle + `},"prices":{"1":10},"waves":[1,2]}`},
 	} {
-		if config, err := rules.Configure("", parsed(t, c[0]), nil); err != nil || string(config.Options) != c[1] {
+		if config, err := rules.Configure("", []map[string]any{parsed(t, c[0])}, nil); err != nil || string(config.Options) != c[1] {
 			t.Errorf("%s gives %s, %v", c[0], config.Options, err)
 		}
 	}
@@ -183,7 +183,7 @@ func TestOptionsChangeARowAtATime(t *testing.T) {
 		`{"prices":{"01":1}}`:               "write this key as 1",
 		`{"waves":[1,10]}`:                  "waves: item 2: 10 is above",
 	} {
-		_, err := rules.Configure("", parsed(t, text), nil)
+		_, err := rules.Configure("", []map[string]any{parsed(t, text)}, nil)
 		wantError(t, err, want)
 	}
 	_, err := rules.Configure("", nil, map[string]any{"waves": slices.Repeat([]any{1}, 4097)})

@@ -84,14 +84,18 @@ func (m *match) checkOptions() {
 	}
 }
 
-func (r *rules) Configure(presetName string, operator, client map[string]any) (engine.Config, error) {
+func (r *rules) Configure(presetName string, operator []map[string]any, client map[string]any) (engine.Config, error) {
 	o := &r.options
 	i := slices.IndexFunc(o.presets, func(p preset) bool { return p.name == presetName })
 	if i < 0 {
 		return engine.Config{}, fmt.Errorf("%s has no preset %.64q: its presets are %v", r.name, presetName, r.info.Presets)
 	}
 	m := schema.MemOf(o.presets[i].new())
-	if err := errors.Join(o.layout.Assign(m, operator, schema.FromOperator), o.layout.Assign(m, client, schema.FromClient)); err != nil {
+	var err error
+	for _, layer := range operator {
+		err = errors.Join(err, o.layout.Assign(m, layer, schema.FromOperator))
+	}
+	if err := errors.Join(err, o.layout.Assign(m, client, schema.FromClient)); err != nil {
 		return engine.Config{}, fmt.Errorf("options of %s: %w", r.name, err)
 	}
 	// A room gets its options by way of the very bytes that its log will hold.

@@ -110,7 +110,7 @@ func TestAClientIsToldWhenItMaySetNoOption(t *testing.T) {
 func TestOptionsAreLaidOverEachOther(t *testing.T) {
 	type values = map[string]any
 	rules := rulesOf(t, settingsGame())
-	c, err := rules.Configure("", values{"SPEED": 0.1, "size": 5}, values{"size": 3.0})
+	c, err := rules.Configure("", []values{{"SPEED": 0.1, "size": 5}}, values{"size": 3.0})
 	if err != nil || string(c.Options) != `{"secret":"s","size":3,"speed":0.1}` || string(c.Public) != `{"size":3,"speed":0.1}` || c.Seats != 3 {
 		t.Errorf("options %s, public %s, %d seats, %v", c.Options, c.Public, c.Seats, err)
 	}

@@ -44,12 +44,20 @@ func (r *configReader) rules(name string) (engine.Rules, error) {
 func (r *configReader) game(key string, rules engine.Rules, options map[string]any) {
 	game := rules.Info().Name
 	r.presets[game] = map[string]json.RawMessage{}
-	for _, section := range slices.Sorted(maps.Keys(options)) {
-		presets, isTable := options[section].(map[string]any)
-		if !isTable || fold(section) != "presets" {
-			continue
+	sections := map[string]map[string]any{}
+	for section, value := range options {
+		if presets, isTable := value.(map[string]any); isTable && fold(section) == "presets" {
+			sections[section] = presets
+			delete(options, section)
 		}
-		delete(options, section)
+	}
+	if _, err := rules.Configure("", []map[string]any{options}, nil); err != nil {
+		// Each preset is then checked without them, so that the mistake is reported once.
+		r.fail(key, "%v", err)
+		options = nil
+	}
+	for _, section := range slices.Sorted(maps.Keys(sections)) {
+		presets := sections[section]
 		for _, name := range slices.Sorted(maps.Keys(presets)) {
 			key := key + "." + section + "." + name
 			values, isTable := presets[name].(map[string]any)
@@ -61,15 +69,16 @@ func (r *configReader) game(key string, rules engine.Rules, options map[string]a
 			if !isTable {
 				r.fail(key, "an option belongs under its preset, as in [games.%s.presets.NAME]", game)
 			} else if r.claim("preset "+game+" "+fold(name), key) {
-				r.presets[game][name] = r.checkOptions(key, rules, base, values)
+				r.presets[game][name] = r.checkOptions(key, rules, base, options, values)
 			}
 		}
 	}
-	r.options[game] = r.checkOptions(key, rules, "", options)
+	r.options[game] = r.checkOptions(key, rules, "", nil, options)
 }
 
-func (r *configReader) checkOptions(key string, rules engine.Rules, preset string, values map[string]any) json.RawMessage {
-	_, err := rules.Configure(preset, values, nil)
+// checkOptions tries values on top of under, whose rows they may change.
+func (r *configReader) checkOptions(key string, rules engine.Rules, preset string, under, values map[string]any) json.RawMessage {
+	_, err := rules.Configure(preset, []map[string]any{under, values}, nil)
 	encoded, bad := json.Marshal(values)
 	if err == nil {
 		err = bad
@@ -108,7 +117,8 @@ func (c *serveCmd) printSettings(e *env, parsed *kong.Context, file *configFile)
 	return err
 }
 
-// folded shows options the same way however their names were spelled.
+// folded shows options the same way however their names were spelled. What lies within one stays as it
+// is, since the keys of a map are exact.
 func folded(options json.RawMessage) []byte {
 	var values map[string]json.RawMessage
 	if json.Unmarshal(options, &values) != nil {
@@ -116,7 +126,7 @@ func folded(options json.RawMessage) []byte {
 	}
 	out := map[string]json.RawMessage{}
 	for name, value := range values {
-		out[fold(name)] = folded(value)
+		out[fold(name)] = value
 	}
 	encoded, _ := json.Marshal(out) // every value is valid JSON
 	return encoded

@@ -24,9 +24,9 @@ var RulesOf func(game any) (Rules, error)
 type Rules interface {
 	Info() *Info
 
-	// Configure works out a room's options: the preset ("" for the defaults), then the operator's
-	// values, then the client's, which may name only the options tagged for clients.
-	Configure(preset string, operator, client map[string]any) (Config, error)
+	// Configure works out a room's options: the preset ("" for the defaults), then each layer of the
+	// operator's values, then the client's, which may name only the options tagged for clients.
+	Configure(preset string, operator []map[string]any, client map[string]any) (Config, error)
 	// LoadConfig reads a Config's Options again. They may come from another rules version:
 	// options that are gone are passed over, and new ones take their defaults.
 	LoadConfig(options json.RawMessage) (Config, error)

@@ -72,7 +72,7 @@ func (m *Match) open(game *sim.Game, setup Setup) {
 	m.rules, err = engine.RulesOf(game)
 	m.must(err)
 	m.setup.Seed = setup.Seed
-	m.setup.Config, err = m.rules.Configure(setup.Preset, setup.Options, nil)
+	m.setup.Config, err = m.rules.Configure(setup.Preset, []map[string]any{setup.Options}, nil)
 	m.must(err)
 	m.adopt(m.rules.New(m.setup))
 }

@@ -166,14 +166,7 @@ func (g *game) configure(rules engine.Rules, preset string, client map[string]an
 		}
 		preset = ""
 	}
-	operator := map[string]any{}
-	for _, layer := range []map[string]any{g.options, own} {
-		for name, value := range layer {
-			maps.DeleteFunc(operator, func(earlier string, _ any) bool { return strings.EqualFold(earlier, name) })
-			operator[name] = value
-		}
-	}
-	cfg, err := rules.Configure(preset, operator, client)
+	cfg, err := rules.Configure(preset, []map[string]any{g.options, own}, client)
 	if err != nil {
 		return cfg, wire.Errorf(wire.CodeBadOptions, "%v", err)
 	}

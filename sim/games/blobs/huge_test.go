@@ -38,7 +38,7 @@ func newCrowd(tb testing.TB, options map[string]any) *crowd {
 	rules, err := engine.RulesOf(blobs.Game())
 	must(tb, err)
 	options["round"] = 24 * 3600 * 60
-	config, err := rules.Configure("huge", options, nil)
+	config, err := rules.Configure("huge", []map[string]any{options}, nil)
 	must(tb, err)
 	c := &crowd{tb: tb, rand: rand.New(rand.NewPCG(1, 2)), acks: make([]wire.Ack, crowdSize)}
 	c.match, err = rules.New(engine.Setup{Seed: 1, Config: config})
