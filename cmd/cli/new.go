@@ -10,6 +10,7 @@ import (
 
 type newCmd struct {
 	Dir    string `arg:"" help:"A new or empty folder."`
+	Client string `default:"web" enum:"web" help:"A client to add beside the web page: ${enum}."`
 	Source string `placeholder:"DIR" help:"A checkout of Tickhall for the game to use. By default, what this program was built from."`
 }
 
@@ -26,10 +27,14 @@ func (c *newCmd) Run(ctx context.Context, e *env) error {
 	} else if err != nil {
 		return err
 	}
+	client := scaffold.Clients[c.Client]
+	if err := client.Write(c.Dir); err != nil {
+		return err
+	}
 	if err := scaffold.Tidy(ctx, c.Dir); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(e.stdout, "The game is in %s. To play it, run this there:\n\n  go run . serve --dev\n\n"+
-		"To build it, run make, or this, whose flag makes physics agree on every kind of CPU:\n\n  go build -gcflags=all=-d=fmahash=qn\n", c.Dir)
+	_, err = fmt.Fprintf(e.stdout, "The game is in %s. To play it, run this there:\n\n  go run . serve --dev\n\n%s"+
+		"To build it, run make, or this, whose flag makes physics agree on every kind of CPU:\n\n  go build -gcflags=all=-d=fmahash=qn\n", c.Dir, client.Hint)
 	return err
 }
