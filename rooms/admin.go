@@ -167,35 +167,70 @@ func (h *Hub) clearAway(ctx context.Context, id, reason string) error {
 	if err != nil && !errors.Is(err, record.ErrUnfit) && !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrFinished) {
 		return err
 	}
-	if rec == nil {
-		return await(ctx, h.conclude(entry, nil, reason).done)
+	end := endOf(entry, EndClosed, reason)
+	if rec != nil {
+		rec.End(reason, end.encode())
+		err = rec.AwaitSafe(ctx)
 	}
-	rec.End(reason)
-	if err := rec.AwaitSafe(ctx); err != nil {
+	if rec == nil || err == nil {
+		err = entry.End(ctx)
+	}
+	if err == nil {
+		h.conclude(entry, rec, end)
+	} else if rec != nil {
 		rec.Discard()
-		return err
 	}
-	h.conclude(entry, rec, reason)
-	return nil
+	return err
 }
 
 // RetryRoom resumes a room that is set aside, on this node. If that fails, the
 // error says why, and the room is set aside again.
-func (h *Hub) RetryRoom(ctx context.Context, id string) error {
+func (h *Hub) RetryRoom(ctx context.Context, id string) error { return h.retry(ctx, id, nil) }
+
+// A Loss is the play that [Hub.RewindRoom] gave up.
+type Loss struct {
+	// The room went on from the keyframe of tick From. Its log went up to tick To.
+	From entity.Tick `json:"from"`
+	To   entity.Tick `json:"to"`
+	// These count the inputs in between, which no longer have any effect.
+	Commands int `json:"commands"`
+	Joins    int `json:"joins"`
+	Leaves   int `json:"leaves"`
+	// Outputs counts what the game emitted in between. They are still delivered, though the room has forgotten their cause.
+	Outputs int `json:"outputs"`
+}
+
+// RewindRoom is like [Hub.RetryRoom], but resumes the room from its last keyframe,
+// and gives up the inputs after it, at most ten seconds' worth. It is for a room
+// that crashed under rules that this build no longer has.
+func (h *Hub) RewindRoom(ctx context.Context, id string) (Loss, error) {
+	var lost record.Loss
+	if err := h.retry(ctx, id, &lost); err != nil {
+		return Loss{}, err
+	}
+	h.log.Warn("an operator resumed a room from its last keyframe", "room", id, "from", lost.From, "to", lost.To, "commands", lost.Commands)
+	return Loss(lost), nil
+}
+
+func (h *Hub) retry(ctx context.Context, id string, lost *record.Loss) error {
 	e, err := h.aside(ctx, id)
 	if err != nil {
 		return public(err)
 	}
 	e.Strikes = 0
-	r, err := h.rooms.open(id, origin{entry: e})
+	r, err := h.rooms.open(id, origin{entry: e, lost: lost})
 	if err == nil {
 		err = await(ctx, r.ready)
 	}
-	if err != nil || r.err == nil {
-		return public(err)
+	switch {
+	case err != nil:
+	case r.err == nil:
+		err = r.ask(ctx, r.play.Confirm)
+	default:
+		if e, err := h.aside(ctx, id); err == nil {
+			return &Error{Code: wire.CodeRefused, Message: e.Reason}
+		}
+		err = r.err
 	}
-	if e, err := h.aside(ctx, id); err == nil {
-		return &Error{Code: wire.CodeRefused, Message: e.Reason}
-	}
-	return public(r.err)
+	return public(err)
 }

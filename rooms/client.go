@@ -10,6 +10,7 @@ import (
 	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms/internal/play"
+	"github.com/tickhall/tickhall/rooms/internal/queue"
 )
 
 // A client is one connection. Only its owner touches it, except through post.
@@ -39,6 +40,8 @@ type client struct {
 	versions map[string]int
 	open     int // requests being answered elsewhere
 	entering bool
+	caller   *queue.Caller // nil until it asks for a queue or a party
+	quit     bool          // it closed the connection on purpose
 
 	mu   sync.Mutex
 	work []func()
@@ -150,7 +153,7 @@ func (c *client) pong(o *owner, sent int64) {
 
 // Closed implements [socket.Receiver].
 func (c *client) Closed(code int) {
-	if code == wire.CloseLeft && c.room != nil {
+	if c.quit = code == wire.CloseLeft; c.quit && c.room != nil {
 		c.room.disconnect(c, play.Quit, wire.CloseLeft, "")
 		return
 	}

@@ -191,7 +191,7 @@ func TestWithoutItsStoreARoomPauses(t *testing.T) {
 		p.send("add", 1)
 		time.Sleep(600 * time.Millisecond)
 		saw, paused := p.now(), n.Rooms()[0]
-		equal(t, "told, acknowledged, counted and listed", fmt.Sprintln(saw.paused.Paused, saw.ack.Seq, n.Stats().Paused, paused.State), "true 0 1 paused\n")
+		equal(t, "told, acknowledged, counted and listed", fmt.Sprintln(saw.paused.Paused, saw.ack.Seq, n.Stats().Paused, paused.Status), "true 0 1 paused\n")
 		equal(t, "a grant", code(n.Command(t.Context(), p.room(), "grant", Grant{1})), wire.CodeUnavailable)
 
 		// An election in NATS costs nobody their connection.

@@ -101,7 +101,7 @@ func TestRoomsThatWaitForTheOutputHookCountTowardNoLimit(t *testing.T) {
 			}
 			s, all := n.Stats(), n.AllRooms()
 			equal(t, "rooms that run, that have ended, and outputs", fmt.Sprint(s.Rooms, s.Ended, s.Outputs), fmt.Sprint(0, 5+5*round, 10+10*round))
-			equal(t, "listed", fmt.Sprint(len(all), all[0].State, all[0].Outputs), fmt.Sprint(5+5*round, rooms.StateEnded, 2))
+			equal(t, "listed", fmt.Sprint(len(all), all[0].Status, all[0].Outputs), fmt.Sprint(5+5*round, rooms.StatusEnded, 2))
 			n.kill()
 			n = w.start(r.hook(), limits(rooms.Limits{Rooms: 2}))
 		}

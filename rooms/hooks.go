@@ -46,6 +46,9 @@ type Join struct {
 	Game      string
 	Room      string // the room's ID
 	RoomName  string
+	Preset    string
+	Options   json.RawMessage // all of the room's
+	Queue     string          // that made the room, if one did
 	Spectate  bool            // a spectator or a follower, who takes no seat
 	Returning bool            // the account has a seat in the room, and gets it back; the hook's data is not used
 	Params    json.RawMessage // the client's join parameters, or nil
@@ -72,6 +75,14 @@ type Hooks struct {
 	// are durable. An error has the same output delivered again later. Each
 	// call's context ends after Limits.Hook.
 	Output func(ctx context.Context, o Output) error
+	// End hears of each room's end at least once, after its last output. An error
+	// has it called again later. A persistent room that goes to sleep has not ended.
+	End func(ctx context.Context, e RoomEnd) error
+	// Rate gives the rating and the attributes of a player who enters a queue, or refuses them.
+	// Without it, all players are alike.
+	Rate func(ctx context.Context, c Candidate) (Rating, error)
+	// Matchers replace the rule by which tickets are matched, by the name of the queue.
+	Matchers map[string]Matcher
 	// Calls are the server's own requests, by name. See [Handle].
 	Calls map[string]Handler
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tickhall/tickhall/rooms/internal/directory"
 	"github.com/tickhall/tickhall/rooms/internal/games"
 	"github.com/tickhall/tickhall/rooms/internal/matchmake"
+	"github.com/tickhall/tickhall/rooms/internal/queue"
 	"github.com/tickhall/tickhall/rooms/internal/record"
 	"github.com/tickhall/tickhall/rooms/store"
 	"github.com/tickhall/tickhall/sim"
@@ -36,6 +37,8 @@ type Config struct {
 	// Presets are the operator's, by game and then by name: a JSON object laid
 	// over Options. A name may be new, or one of the game's own.
 	Presets map[string]map[string]json.RawMessage
+	// Queues are the operator's, by game and then by name. One may replace the game's own of that name.
+	Queues map[string]map[string]sim.Queue
 
 	// Store stays the caller's, to close after [Hub.Shutdown].
 	Store     store.Store
@@ -85,13 +88,15 @@ type Hub struct {
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 
-	lobby    *lobby
-	rooms    *registry
-	dir      *directory.Directory
-	presence *directory.Presence
-	matcher  *matchmake.Matcher
-	count    counters
-	lanes    atomic.Int64 // deals rooms out over the ticks of a patch interval
+	lobby       *lobby
+	rooms       *registry
+	dir         *directory.Directory
+	presence    *directory.Presence
+	matcher     *matchmake.Matcher
+	desk        *queue.Desk
+	coordinator *queue.Coordinator
+	count       counters
+	lanes       atomic.Int64 // deals rooms out over the ticks of a patch interval
 
 	draining atomic.Bool
 	stopping atomic.Bool
@@ -121,7 +126,7 @@ func New(ctx context.Context, cfg Config) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	library, err := games.NewLibrary(cfg.Games, cfg.Options, cfg.Presets)
+	library, err := games.NewLibrary(cfg.Games, cfg.Options, cfg.Presets, cfg.Queues)
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +140,9 @@ func New(ctx context.Context, cfg Config) (*Hub, error) {
 	})
 	h.rooms, h.presence = newRegistry(h), h.dir.NewPresence(h.onlineHere)
 	h.matcher = matchmake.New(h.rooms, h.dir, limits.Rooms, limits.RoomsPerAddress)
+	if err := h.setUpQueues(); err != nil {
+		return nil, err
+	}
 	if h.lobby, err = newLobby(h); err != nil {
 		return nil, err
 	}
@@ -154,6 +162,7 @@ func (h *Hub) start(ctx context.Context) error {
 			h.log.Error("a room that kills the process will not be noticed", "error", err)
 		}
 	}
+	h.dir.Answer(h.receive)
 	if err := h.announce(ctx); err != nil {
 		return fmt.Errorf("announcing this node: %w", err)
 	}
@@ -165,6 +174,8 @@ func (h *Hub) start(ctx context.Context) error {
 	h.tasks.Go(h.keepRooms)
 	h.tasks.Go(h.keepLists)
 	h.tasks.Go(h.keepLogs)
+	h.tasks.Go(func() { h.desk.Run(h.ctx) })
+	h.tasks.Go(func() { h.coordinator.Run(h.ctx) })
 	h.tasks.Go(func() { h.every(time.Minute, func(context.Context) { h.matcher.Sweep() }) })
 	if h.dir.Clustered {
 		h.tasks.Go(func() { h.every(announceEvery, h.announceOrWarn) })

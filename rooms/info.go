@@ -7,18 +7,18 @@ import (
 	"github.com/tickhall/tickhall/entity"
 )
 
-// A State says whether a room runs, and if not, why.
-type State string
+// A Status says whether a room runs, and if not, why.
+type Status string
 
-// The states of a room.
+// The statuses of a room.
 const (
-	StateRunning  State = "running"
-	StateLoading  State = "loading"   // its log is being replayed, or it is on its way to a node
-	StatePaused   State = "paused"    // its store takes nothing
-	StateStuck    State = "stuck"     // its game has not returned from a step
-	StateAsleep   State = "asleep"    // it is persistent and empty
-	StateSetAside State = "set aside" // it is not resumed until an operator or another build tries it
-	StateEnded    State = "ended"     // its last outputs wait for their hook
+	StatusRunning  Status = "running"
+	StatusLoading  Status = "loading"   // its log is being replayed, or it is on its way to a node
+	StatusPaused   Status = "paused"    // its store takes nothing
+	StatusStuck    Status = "stuck"     // its game has not returned from a step
+	StatusAsleep   Status = "asleep"    // it is persistent and empty
+	StatusSetAside Status = "set aside" // it is not resumed until an operator or another build tries it
+	StatusEnded    Status = "ended"     // its last outputs wait for their hook
 )
 
 // Info is a summary of a room. Tick, Entities and Outputs are known only on the room's own node.
@@ -38,7 +38,7 @@ type Info struct {
 	Locked     bool        `json:"locked"`
 	Degraded   bool        `json:"degraded"` // patches are not waiting for the log
 	Created    time.Time   `json:"created"`
-	State      State       `json:"state"`
+	Status     Status      `json:"status"`
 	Reason     string      `json:"reason,omitempty"` // why it is set aside
 	Node       string      `json:"node,omitempty"`   // the ID of the node that has it
 	Outputs    int         `json:"outputs"`          // that wait for their hook

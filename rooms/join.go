@@ -1,6 +1,7 @@
 package rooms
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -198,6 +199,7 @@ func (h *Hub) vet(ctx context.Context, j *joinRequest) (err error) {
 	status := j.door.Status()
 	join := Join{
 		Player: *j.who, Game: rules.Info().Name, Room: j.door.ID, RoomName: j.door.Name,
+		Preset: j.door.Preset, Options: bytes.Clone(j.door.Config.Options), Queue: j.door.Queue,
 		Spectate: !plays, Returning: plays && status.Seats(j.Account), Params: j.params,
 	}
 	j.Join.Data, err = callHook(ctx, h, "join", func() (json.RawMessage, error) {

@@ -27,6 +27,7 @@ type Limits struct {
 	Hello     time.Duration // from connecting to saying hello
 	Hook      time.Duration // given to a hook or the store for one request
 	SeatKept  time.Duration // from a drop to losing the seat
+	Arrival   time.Duration // that the players whom a queue has matched get to enter their room
 	EmptyRoom time.Duration // that a new or woken room waits for someone to ask for a seat
 
 	Unsent    int           // bytes queued for a client, beyond one snapshot, before its patches are skipped
@@ -35,6 +36,7 @@ type Limits struct {
 	Rooms      int // running on this node
 	Entities   int // in one room
 	Spectators int // in one room
+	Party      int // players in a party
 	Roster     int // seats in a room whose whole roster is sent to everyone; larger rooms list it on request
 
 	// RoomsPerAddress is how many rooms made from one address or IPv6 /64 may
@@ -50,9 +52,9 @@ func DefaultLimits() Limits {
 	return Limits{
 		MessageRate: 120, MessageBurst: 240, CommandAhead: 60, ChatRate: 5, Requests: 16, AnswerRate: 1 << 20,
 		Name: 32, RoomName: 64, Chat: 500,
-		Hello: 5 * time.Second, Hook: 10 * time.Second, SeatKept: 30 * time.Second, EmptyRoom: 15 * time.Second,
+		Hello: 5 * time.Second, Hook: 10 * time.Second, SeatKept: 30 * time.Second, Arrival: 15 * time.Second, EmptyRoom: 15 * time.Second,
 		Unsent: 256 << 10, UnsentFor: 30 * time.Second,
-		Rooms: 2000, Entities: 250_000, Spectators: 256, Roster: 100, RoomsPerAddress: 100, Logs: 10 << 30,
+		Rooms: 2000, Entities: 250_000, Spectators: 256, Party: 16, Roster: 100, RoomsPerAddress: 100, Logs: 10 << 30,
 	}
 }
 
@@ -72,12 +74,14 @@ func (l Limits) withDefaults() (Limits, error) {
 		fill("Hello", &l.Hello, d.Hello),
 		fill("Hook", &l.Hook, d.Hook),
 		fill("SeatKept", &l.SeatKept, d.SeatKept),
+		fill("Arrival", &l.Arrival, d.Arrival),
 		fill("EmptyRoom", &l.EmptyRoom, d.EmptyRoom),
 		fill("Unsent", &l.Unsent, d.Unsent),
 		fill("UnsentFor", &l.UnsentFor, d.UnsentFor),
 		fill("Rooms", &l.Rooms, d.Rooms),
 		fill("Entities", &l.Entities, d.Entities),
 		fill("Spectators", &l.Spectators, d.Spectators),
+		fill("Party", &l.Party, d.Party),
 		fill("Roster", &l.Roster, d.Roster),
 		fill("RoomsPerAddress", &l.RoomsPerAddress, d.RoomsPerAddress),
 		fill("Logs", &l.Logs, d.Logs),

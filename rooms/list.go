@@ -28,8 +28,8 @@ func (h *Hub) AllRooms() []Info {
 	infos := map[string]Info{}
 	for _, c := range h.dir.Filter(func(*directory.Card) bool { return true }) {
 		info := infoOf(c)
-		if info.State == StateRunning && (c.Orphan || c.Entry.Node == h.dir.Node) {
-			info.State = StateLoading
+		if info.Status == StatusRunning && (c.Orphan || c.Entry.Node == h.dir.Node) {
+			info.Status = StatusLoading
 		}
 		infos[info.ID] = info
 	}
@@ -58,12 +58,12 @@ func (r *room) info(door *matchmake.Door) Info {
 		ID: r.id, Game: game.Name, Version: game.Version, Preset: door.Preset, Name: door.Name, Phase: s.Phase.String(),
 		Tick: entity.Tick(g.tick.Load()), Players: s.Players, Seats: door.Config.Seats, Spectators: s.Spectators, Entities: int(g.entities.Load()),
 		Private: door.Private, Locked: s.Locked, Degraded: s.Degraded, Created: time.UnixMilli(door.Created).UTC(),
-		State: StateRunning, Node: r.hub.dir.Node, Outputs: int(g.outputs.Load()),
+		Status: StatusRunning, Node: r.hub.dir.Node, Outputs: int(g.outputs.Load()),
 	}
 	if g.stuck.Load() {
-		info.State = StateStuck
+		info.Status = StatusStuck
 	} else if g.paused.Load() {
-		info.State = StatePaused
+		info.Status = StatusPaused
 	}
 	return info
 }
@@ -74,17 +74,17 @@ func infoOf(c *directory.Card) Info {
 	info := Info{
 		ID: e.ID, Game: e.Rules.Game, Version: e.Rules.Version, Preset: c.Preset, Name: e.Name, Phase: c.Phase,
 		Players: c.Players, Seats: c.Seats, Spectators: c.Spectators, Private: c.Private, Locked: c.Locked,
-		Created: time.UnixMilli(c.Created).UTC(), State: StateRunning, Reason: e.Reason, Node: e.Node,
+		Created: time.UnixMilli(c.Created).UTC(), Status: StatusRunning, Reason: e.Reason, Node: e.Node,
 	}
 	switch {
 	case c.Ended:
-		info.State = StateEnded
+		info.Status = StatusEnded
 	case e.State == storage.Moving:
-		info.State = StateLoading
+		info.Status = StatusLoading
 	case e.State == storage.Asleep:
-		info.State, info.Node = StateAsleep, ""
+		info.Status, info.Node = StatusAsleep, ""
 	case e.State == storage.SetAside:
-		info.State, info.Node = StateSetAside, ""
+		info.Status, info.Node = StatusSetAside, ""
 	}
 	return info
 }

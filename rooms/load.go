@@ -24,6 +24,11 @@ import (
 type origin struct {
 	plan  *games.Plan
 	entry storage.Room
+	// guests have seats in a room that the server makes, which waits for them that long.
+	guests []play.Guest
+	within entity.Tick
+	// lost, if set, allows resuming from the last keyframe, and is filled in with what that costs.
+	lost *record.Loss
 }
 
 const (
@@ -92,7 +97,7 @@ func (r *room) newDoor(rules engine.Rules, m engine.Match, awaited bool) *matchm
 // written that a restart would not find.
 func (r *room) create(p *games.Plan) (*matchmake.Door, error) {
 	h := r.hub
-	setup := engine.Setup{Seed: random(), Config: p.Config, MaxEntities: h.limits.Entities, FirstTick: h.cfg.firstTick, FirstID: h.cfg.firstID}
+	setup := engine.Setup{Seed: random(), Config: p.Config, MaxEntities: h.limits.Entities, Gather: p.Queue != "", FirstTick: h.cfg.firstTick, FirstID: h.cfg.firstID}
 	r.guard.enter()
 	m, err := p.Rules.New(setup)
 	r.leaveGame()
@@ -102,8 +107,10 @@ func (r *room) create(p *games.Plan) (*matchmake.Door, error) {
 	}
 	spec := p.Spec
 	spec.Created = time.Now().UnixMilli()
-	r.play, r.unused = play.New(r.playConfig(p.Rules, m), spec), true
-	door := r.newDoor(p.Rules, m, true)
+	if r.play, r.unused = play.New(r.playConfig(p.Rules, m), spec), !spec.Made; spec.Made {
+		r.play.Book(r.origin.guests, r.origin.within)
+	}
+	door := r.newDoor(p.Rules, m, !spec.Made)
 	if err := r.claim(directory.NewRoom(directory.RulesOf(m.Info()), door.Listing())); err != nil {
 		return nil, err
 	}
@@ -132,13 +139,17 @@ func (r *room) resume(e storage.Room) (*matchmake.Door, error) {
 		return nil, errBetween
 	case errors.Is(err, record.ErrUnfit):
 		return nil, r.setAside(err)
-	case errors.Is(err, storage.ErrNotFound), errors.Is(err, storage.ErrFinished):
+	case errors.Is(err, storage.ErrFinished):
+		h.conclude(r.entry, nil, nil)
+		return nil, errEnded
+	case errors.Is(err, storage.ErrNotFound):
+		h.conclude(r.entry, nil, endOf(r.entry, EndLost, "the room's log is missing"))
 		return nil, errEnded
 	case err != nil:
 		r.log.Warn("cannot read the room's log just now", "error", err)
 		return nil, errBetween
 	case res.Ended:
-		r.rec = res.Start(nil)
+		h.conclude(r.entry, res.Start(nil), recordedEnd(r.entry, res))
 		return nil, errEnded
 	}
 	notes := make([]play.Note, len(res.Notes))
@@ -162,7 +173,7 @@ func (r *room) replay(ctx context.Context) (*record.Resumed, error) {
 	for _, rules := range r.hub.games.All() {
 		versions = append(versions, guardedRules{rules, r})
 	}
-	res, err := record.Resume(ctx, r.hub.recording(r.entry), r.id, r.entry.Epoch(), versions)
+	res, err := record.Resume(ctx, r.hub.recording(r.entry), r.id, r.entry.Epoch(), versions, r.origin.lost)
 	if r.guard.abandoned() || r.stopping.Load() {
 		if err == nil {
 			res.Abandon()

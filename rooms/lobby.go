@@ -1,6 +1,7 @@
 package rooms
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickhall/tickhall/internal/wire"
@@ -16,6 +17,7 @@ type lobby struct {
 	strangers   map[*client]time.Duration // those who have not said hello, and by when they must
 	nextHello   time.Duration             // no stranger is due before this
 	online      map[*client]wire.Online   // in rooms too
+	accounts    map[string][]*client      // the same, by account
 	subscribers map[*client]wire.Subscribe
 	ticking     bool
 }
@@ -24,7 +26,7 @@ func newLobby(h *Hub) (*lobby, error) {
 	l := &lobby{
 		owner: owner{hub: h, mail: newMailbox()}, done: make(chan struct{}),
 		clients: map[*client]struct{}{}, strangers: map[*client]time.Duration{},
-		online: map[*client]wire.Online{}, subscribers: map[*client]wire.Subscribe{},
+		online: map[*client]wire.Online{}, accounts: map[string][]*client{}, subscribers: map[*client]wire.Subscribe{},
 	}
 	return l, l.open()
 }
@@ -141,8 +143,15 @@ func (l *lobby) forget(c *client) {
 	delete(l.clients, c)
 	delete(l.strangers, c)
 	l.subscribe(c, wire.Subscribe{})
+	if c.caller != nil {
+		c.caller.Close(c.quit)
+	}
 	if _, ok := l.online[c]; ok {
 		delete(l.online, c)
+		account := c.who.Account
+		if l.accounts[account] = slices.DeleteFunc(l.accounts[account], func(other *client) bool { return other == c }); len(l.accounts[account]) == 0 {
+			delete(l.accounts, account)
+		}
 		l.hub.presence.Changed.Store(true)
 	}
 }
@@ -150,6 +159,9 @@ func (l *lobby) forget(c *client) {
 // locate notes where a player is.
 func (l *lobby) locate(c *client, room string) {
 	if c.who != nil && !c.who.Bot && !c.who.Admin {
+		if _, known := l.online[c]; !known {
+			l.accounts[c.who.Account] = append(l.accounts[c.who.Account], c)
+		}
 		l.online[c] = wire.Online{Account: c.who.Account, Name: c.who.Name, Room: room}
 		l.hub.presence.Changed.Store(true)
 	}

@@ -149,16 +149,18 @@ type fleet struct {
 	nodes   map[string]storage.Node
 	players map[string][]storage.Player
 	gone    map[string]bool
+	views   map[string]*view
 }
 
 // A view is one node's access to its fleet's store.
 type view struct {
 	store.Store
-	fleet *fleet
-	id    string
-	cut   atomic.Bool  // every write fails
-	alone atomic.Bool  // it hears no other node
-	delay atomic.Int64 // that an append takes
+	fleet   *fleet
+	id      string
+	cut     atomic.Bool // every write fails
+	mailbox storage.Mailbox
+	alone   atomic.Bool  // it hears no other node
+	delay   atomic.Int64 // that an append takes
 }
 
 var errCut = errors.New("the store is out of reach")
@@ -174,6 +176,24 @@ func (v *view) NodeID() string { return v.id }
 func (v *view) Shared() bool   { return v.fleet.shared }
 
 func (v *view) CutOff() bool { return v.alone.Load() }
+
+func (v *view) Receive(h storage.Handler) {
+	v.mailbox.Receive(h)
+	v.fleet.mu.Lock()
+	defer v.fleet.mu.Unlock()
+	v.fleet.views[v.id] = v
+}
+
+func (v *view) Send(ctx context.Context, node string, msg []byte) ([]byte, error) {
+	v.fleet.mu.Lock()
+	to := v.fleet.views[node]
+	v.fleet.mu.Unlock()
+	if err := errors.Join(v.reach(), to.check()); err != nil {
+		return nil, err
+	}
+	reply, err := to.mailbox.Deliver(ctx, msg)
+	return reply, errors.Join(err, v.reach(), to.check())
+}
 
 func (v *view) Gone(node string) bool {
 	v.fleet.mu.Lock()

@@ -52,6 +52,9 @@ type heard struct {
 	lobby     []wire.LobbyChange
 	redirect  *wire.Redirect
 	paused    wire.Paused
+	standing  wire.Matchmaking
+	found     wire.Search // the last that had a room
+	messages  []wire.BackEndMessage
 	refusals  []wire.Refusal
 	beeps     []int32
 	pongs     []wire.Pong
@@ -259,6 +262,15 @@ func (p *peer) notice(name string, value pack.Raw) error {
 		return appendDecoded(&p.left, value)
 	case wire.NoticeLobby:
 		return appendDecoded(&p.lobby, value)
+	case wire.NoticeMessage:
+		return appendDecoded(&p.messages, value)
+	case wire.NoticeMatchmaking:
+		p.standing = wire.Matchmaking{}
+		err := pack.Unmarshal(value, &p.standing)
+		if s := p.standing.Search; s != nil && s.Room != "" {
+			p.found = *s
+		}
+		return err
 	case wire.NoticePaused:
 		return pack.Unmarshal(value, &p.paused)
 	case wire.NoticeRedirect:

@@ -120,7 +120,8 @@ func TestUpgradesAndRollbacks(t *testing.T) {
 		message string
 	}{
 		{"a stop, then new rules", 1, (*node).stop, []*sim.Game{toy(2)}, 2, ""},
-		{"a crash, then old and new rules", 1, (*node).kill, []*sim.Game{toy(1), toy(2)}, 2, ""},
+		{"a stop, then old and new rules", 1, (*node).stop, []*sim.Game{toy(1), toy(2)}, 1, ""},
+		{"a crash, then old and new rules", 1, (*node).kill, []*sim.Game{toy(1), toy(2)}, 1, ""},
 		{"a crash, then only new rules", 1, (*node).kill, []*sim.Game{toy(2)}, 0, "register that version too"},
 		{"a rollback", 2, (*node).stop, []*sim.Game{toy(1)}, 0, "lacks the rules"},
 		{"changed rules under the same number", 1, (*node).kill, []*sim.Game{changed}, 0, "higher version"},
@@ -149,7 +150,8 @@ func TestUpgradesAndRollbacks(t *testing.T) {
 				p.do("add", 1)
 				equal(t, "sum", p.pawn().Sum, 6)
 				equal(t, "versions", fmt.Sprint(p.now().joined.Version, p.ledger().Version), fmt.Sprint(c.version, c.version))
-				equal(t, "matched to the resumed room", n.player("q", "").room(), p.room())
+				q := n.dial().hello(wire.Hello{Name: "q", Rules: map[string]int{"toy": c.version}})
+				equal(t, "matched to the resumed room", q.must(wire.MethodJoinOrCreate, wire.Join{}).room(), p.room())
 				w.verify(p.room())
 			})
 		})

@@ -49,6 +49,9 @@ func (c *client) route(req wire.Request) error {
 		return wire.Handle(req, c.resume)
 	case wire.MethodFollow:
 		return wire.Handle(req, c.follow)
+	case wire.MethodQueue, wire.MethodCancelQueue, wire.MethodCreateParty, wire.MethodJoinParty,
+		wire.MethodLeaveParty, wire.MethodPartyKick, wire.MethodRejoin:
+		return c.askDesk(req)
 	case wire.MethodLeave, wire.MethodReady, wire.MethodStart, wire.MethodKick, wire.MethodLock,
 		wire.MethodChat, wire.MethodRematch, wire.MethodSeats, wire.MethodShapes:
 		return c.askRoom(req)

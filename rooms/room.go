@@ -54,7 +54,8 @@ type fate uint8
 
 const (
 	running   fate = iota
-	closed         // for good
+	emptied        // for good, since everyone has left
+	closed         // for good, by an operator
 	failed         // for good, by a panic
 	asleep         // until a join
 	suspended      // until this or another node resumes it
@@ -87,9 +88,6 @@ func newRoom(h *Hub, id string, from origin) *room {
 func (r *room) live() {
 	if r.err = r.load(); r.err != nil {
 		r.fate = lost
-		if errors.Is(r.err, errEnded) {
-			r.hub.conclude(r.entry, r.rec, "")
-		}
 		close(r.ready)
 		r.mail.close()
 	} else {
@@ -288,11 +286,11 @@ func (r *room) judge(tick entity.Tick) {
 		// A world is made before the join hook is asked, and must not outlast a refusal.
 		case !door.Config.Persistent || r.unused:
 			if door.ShutIfIdle(errLeaving, waited) {
-				r.end(closed, "everyone has left")
+				r.end(emptied, reasonEmpty)
 			}
 		case status.Spectators > 0:
 		case status.Players > 0:
-			r.play.Close("everyone has left")
+			r.play.Close(reasonEmpty)
 		case keyframe && r.rec.Undelivered() == 0 && !r.degraded && door.ShutIfIdle(errLeaving, waited):
 			r.end(asleep, "")
 		}
@@ -325,7 +323,7 @@ func (r *room) fail(err error) {
 	}
 	r.log.Error("the room has failed, and its log holds the input that caused it", "game", r.match.Info().Name, "error", err, "stack", stack)
 	r.end(failed, "")
-	r.fate, r.reason = failed, "the game failed"
+	r.fate, r.reason = failed, reasonFailed
 }
 
 // refusal is why the room takes no request just now, or nil.

@@ -24,10 +24,10 @@ func trapping(w *world, build string) option {
 	return func(c *rooms.Config) { c.Games, c.Build = []*sim.Game{g}, build }
 }
 
-func (n *node) stateOf(room string) rooms.State {
+func (n *node) stateOf(room string) rooms.Status {
 	for _, info := range n.AllRooms() {
 		if info.ID == room {
-			return info.State
+			return info.Status
 		}
 	}
 	return ""
@@ -64,7 +64,7 @@ func TestAStuckRoomIsSetAsideUntilAnotherBuild(t *testing.T) {
 		equal(t, "rooms, players, stuck and aside", fmt.Sprint(s.Rooms, s.Players, s.Stuck, s.Aside), "1 1 1 1")
 
 		for range 2 {
-			equal(t, "state", n.stateOf(p.room()), rooms.StateSetAside)
+			equal(t, "state", n.stateOf(p.room()), rooms.StatusSetAside)
 			n.guest("p").refused(wire.MethodResume, p.token(), wire.CodeResumeRefused)
 			n.guest("q").refused(wire.MethodJoinOrCreate, join(options), wire.CodeNotFound)
 			began := time.Now()
@@ -129,7 +129,7 @@ func TestARoomThatSticksWhileItLoadsIsSetAside(t *testing.T) {
 		n.kill()
 		n = w.start(trapping(w, "broken"))
 		time.Sleep(time.Second)
-		equal(t, "state", n.stateOf(p.room()), rooms.StateSetAside)
+		equal(t, "state", n.stateOf(p.room()), rooms.StatusSetAside)
 	})
 }
 
@@ -165,7 +165,7 @@ func TestASlowRoomHoldsUpNoRestart(t *testing.T) {
 		healthy.comeBack(n.dial()).do("add", 1)
 		n.player("new", "")
 		within(t, "time until the others play", time.Since(began), 0, 500*time.Millisecond)
-		equal(t, "state", n.stateOf(slow.room()), rooms.StateLoading)
+		equal(t, "state", n.stateOf(slow.room()), rooms.StatusLoading)
 		n.stop()
 		within(t, "time until the server had stopped again", time.Since(began), 0, 2*time.Second)
 

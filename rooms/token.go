@@ -20,8 +20,11 @@ type resumeToken struct {
 
 // The purposes keep one kind of token from passing for another.
 const (
-	forResume = "tickhall resume"
-	forTicket = "tickhall ticket"
+	forResume  = "tickhall resume"
+	forTicket  = "tickhall ticket"
+	forRoomKey = "tickhall room key"
+	forParty   = "tickhall party"
+	forSearch  = "tickhall search"
 )
 
 const macSize = 16

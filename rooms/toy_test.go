@@ -12,13 +12,16 @@ import (
 // The toy game shows in its state everything that a room does to it.
 
 type toyOptions struct {
-	Seats      uint16 `sync:",client,min=1,max=1000"`
-	Waiting    bool   `sync:",client"`
-	Persistent bool   `sync:",client"`
-	Watch      uint8  `sync:",client,max=2"`
-	Followers  bool   `sync:",client"`
-	Work       uint8  `sync:",client"` // milliseconds that a step takes
-	Prize      uint16 `sync:""`
+	Seats      uint16   `sync:",client,min=1,max=1000"`
+	Waiting    bool     `sync:",client"`
+	Persistent bool     `sync:",client"`
+	Watch      uint8    `sync:",client,max=2"`
+	Followers  bool     `sync:",client"`
+	Work       uint8    `sync:",client"` // milliseconds that a step takes
+	Prize      uint16   `sync:""`
+	Host       uint8    `sync:",client,max=2"`
+	Full, Vote bool     `sync:",client"`
+	Countdown  sim.Tick `sync:",client,min=0,max=6000"`
 }
 
 type Pawn struct {
@@ -36,6 +39,7 @@ type Ledger struct {
 	Joins, Drops, Reconnects, Leaves, Granted uint16   `sync:""`
 	Version                                   uint8    `sync:""`
 	Now                                       sim.Tick `sync:""`
+	Why                                       uint32   `sync:""` // a digit for each of the last leaves
 	Doom, Trap                                sim.Tick
 }
 
@@ -94,11 +98,14 @@ func harmlessToy(version int) *sim.Game {
 	sim.RegisterPreset(g, "duel", toyOptions{Seats: 2, Waiting: true, Prize: 2})
 	sim.RegisterRoom(g, func(o toyOptions) (sim.Room, error) {
 		r := sim.Room{Seats: int(o.Seats), WaitingRoom: o.Waiting, Persistent: o.Persistent, Spectators: sim.Spectators(o.Watch), Followers: o.Followers}
+		r.Host, r.StartWhenFull, r.RematchVote, r.Countdown = sim.Hosting(o.Host), o.Full, o.Vote, o.Countdown
 		if o.Waiting {
 			r.MinPlayers = 2
 		}
 		return r, nil
 	})
+	sim.RegisterQueue(g, "duel", sim.Queue{Preset: "duel", Teams: []int{1, 1}, Gap: 100, Widen: 10, MaxGap: 500})
+	sim.RegisterQueue(g, "pairs", sim.Queue{Teams: []int{2, 2}})
 	sim.RegisterEntity[Pawn](g)
 	sim.RegisterEntity[Ledger](g)
 	sim.RegisterEntity[Pebble](g)
@@ -123,7 +130,10 @@ func harmlessToy(version int) *sim.Game {
 		pawn.Motion.Vel = fixed.Vec{}
 	}
 	g.OnReconnect = func(w *sim.World, _ sim.Player) { ledger(w).Reconnects++ }
-	g.OnLeave = func(w *sim.World, _ sim.Player) { ledger(w).Leaves++ }
+	g.OnLeave = func(w *sim.World, p sim.Player) {
+		ledger(w).Leaves++
+		ledger(w).Why = 10*ledger(w).Why%1e6 + uint32(p.Left)
+	}
 	g.AfterStep = func(w *sim.World) {
 		ledger(w).Now = w.Tick()
 	}

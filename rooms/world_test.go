@@ -78,7 +78,7 @@ func newWorld(t testing.TB) *world {
 	w := &world{t: t, dir: t.TempDir(), hubs: map[string]*node{}}
 	disk, err := store.OpenDisk(w.dir, w.logger())
 	check(t, err)
-	w.fleet = &fleet{disk: disk, nodes: map[string]storage.Node{}, players: map[string][]storage.Player{}, gone: map[string]bool{}}
+	w.fleet = &fleet{disk: disk, nodes: map[string]storage.Node{}, players: map[string][]storage.Player{}, gone: map[string]bool{}, views: map[string]*view{}}
 	t.Cleanup(func() {
 		check(t, disk.Close())
 		if t.Failed() {

@@ -2,22 +2,23 @@ package rooms
 
 import (
 	"context"
-	"errors"
 	"math"
 	"time"
 
-	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms/internal/directory"
-	"github.com/tickhall/tickhall/rooms/internal/record"
 )
 
-const reasonMoved = wire.CodeRedirect + ": the room has left this node"
+const (
+	reasonMoved  = wire.CodeRedirect + ": the room has left this node"
+	reasonEmpty  = "everyone has left"
+	reasonFailed = "the game failed"
+)
 
 // wrapUp sees the clients off, and leaves the store as the room's fate demands.
 func (r *room) wrapUp() {
 	r.mail.close()
-	if r.fate == closed {
+	if r.fate == closed || r.fate == emptied {
 		// One more step lets the game see everyone leave.
 		if r.play.Close(r.reason); r.play.Deserted() || r.step() {
 			r.play.Seal()
@@ -27,7 +28,7 @@ func (r *room) wrapUp() {
 	case failed:
 		r.play.Fail()
 		r.finish()
-	case closed:
+	case closed, emptied:
 		r.finish()
 	case asleep:
 		r.sleep()
@@ -64,13 +65,14 @@ func (r *room) saving() (context.Context, context.CancelFunc) {
 func (r *room) finish() {
 	ctx, cancel := r.saving()
 	defer cancel()
-	r.rec.End(r.reason)
+	end := r.describeEnd()
+	r.rec.End(end.Message, end.encode())
 	if err := r.rec.AwaitShown(ctx); err != nil {
 		r.log.Warn("cannot record the room's end, so it will be resumed", "error", err)
 		r.giveUp()
 		return
 	}
-	ending := r.hub.beginEnding(r.entry, r.rec, r.info(r.door.Load()))
+	ending := r.hub.beginEnding(r.entry, r.rec, r.info(r.door.Load()), end)
 	r.play.Release(math.MaxInt64, -1)
 	r.leave("")
 	ctx, cancel = r.hub.patient()
@@ -142,80 +144,4 @@ func (r *room) giveUp() {
 		url = h.dir.URLOf(ctx, e.Node)
 	}
 	r.leave(url)
-}
-
-// An ending is what is left of a room that has ended: it delivers the last outputs,
-// completes the log and deletes the room from the directory. While outputs wait, or
-// if the hub stops first, the entry stays, so that resuming the room completes the job.
-type ending struct {
-	hub   *Hub
-	entry *directory.Entry
-	rec   *record.Recorder // nil if the log cannot be read, or is complete
-	info  Info
-	done  chan struct{}
-}
-
-// finishWait is how long a room that has ended waits for a store that fails.
-const finishWait = time.Minute
-
-func (h *Hub) beginEnding(entry *directory.Entry, rec *record.Recorder, info Info) *ending {
-	info.State, info.Players, info.Spectators, info.Entities = StateEnded, 0, 0, 0
-	e := &ending{hub: h, entry: entry, rec: rec, info: info, done: make(chan struct{})}
-	h.rooms.setEnding(entry.ID(), e)
-	return e
-}
-
-// conclude ends a room that does not run.
-func (h *Hub) conclude(entry *directory.Entry, rec *record.Recorder, reason string) *ending {
-	if rec != nil {
-		rec.End(reason)
-	}
-	e := h.beginEnding(entry, rec, infoOf(entry.Card()))
-	h.tasks.Go(e.run)
-	return e
-}
-
-func (e *ending) run() {
-	h, log := e.hub, e.hub.log.With("room", e.entry.ID())
-	defer close(e.done)
-	defer h.rooms.setEnding(e.entry.ID(), nil)
-	ctx, cancel := h.patient()
-	_ = e.entry.End(ctx) // a room that stays listed turns every joiner away
-	cancel()
-
-	var unfinished error
-	if e.rec != nil {
-		wait, cancel := context.WithTimeout(h.ctx, finishWait)
-		defer cancel()
-		if e.rec.Undelivered() > 0 {
-			wait = h.impatient
-		}
-		if unfinished = e.rec.Finish(wait); unfinished != nil {
-			log.Warn("cannot finish the room's log", "error", unfinished)
-			if e.rec.Undelivered() > 0 || e.rec.Fenced() || h.ctx.Err() != nil {
-				return
-			}
-		}
-	}
-	ctx, cancel = h.patient()
-	defer cancel()
-	if err := e.entry.Withdraw(ctx); err != nil {
-		log.Warn("cannot delete the room from the directory", "error", err)
-	} else if unfinished != nil || e.rec == nil {
-		if err := h.retireLog(ctx, e.entry.ID(), e.entry.Epoch()); err != nil {
-			log.Warn("the room's log stays marked as open, so it will not be pruned", "error", err)
-		}
-	}
-}
-
-// retireLog marks a log that has no end record as finished, so that it is kept
-// and pruned like any other. That takes no space on a full disk.
-func (h *Hub) retireLog(ctx context.Context, room string, epoch uint64) error {
-	log, err := h.logs.Claim(ctx, room, epoch+1)
-	if errors.Is(err, storage.ErrFinished) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(log.Finish(ctx), log.Close())
 }

@@ -88,6 +88,13 @@ type Room struct {
 	// that takes, by default 1.
 	WaitingRoom bool
 	MinPlayers  int
+	// StartWhenFull starts a waiting room once every seat is taken. Countdown starts it that long
+	// after it has MinPlayers. Both work with a host and without.
+	StartWhenFull bool
+	Countdown     Tick
+	// RematchVote plays again when most of the people in the room ask for it.
+	RematchVote bool
+	Host        Hosting
 	Spectators  Spectators
 	// Followers lets any client receive the room's inputs and run the simulation itself, which
 	// reveals all hidden state.
@@ -99,6 +106,19 @@ type Room struct {
 	// Rewind is how far back a [Probe] can look at [Rewound] entities, at most a second.
 	Rewind Tick
 }
+
+// Hosting says whether the first person in a room may start, kick, lock and call a rematch.
+// A waiting room without a host also starts when everyone is ready.
+type Hosting uint8
+
+const (
+	// HostUnlessMade gives a room a host unless the back end or a queue made it.
+	HostUnlessMade Hosting = iota
+	// NoHost gives no room one.
+	NoHost
+	// AlwaysHost gives every room one.
+	AlwaysHost
+)
 
 // Spectators says whether clients may watch a room without a seat, and what they see.
 type Spectators uint8

@@ -19,7 +19,7 @@ func (m *match) apply(in *engine.Input) error {
 			return fmt.Errorf("player %d cannot join: the next player is %d", in.Player, m.nextPlayer)
 		}
 		m.nextPlayer = in.Player + 1
-		m.roster.add(engine.Player{ID: in.Player, Connected: true, Join: *in.Join})
+		m.roster.add(engine.Player{ID: in.Player, Team: in.Join.StartTeam, Connected: true, Join: *in.Join})
 		m.tell(m.rules.OnJoin, len(m.roster.players)-1)
 	case engine.InputLeave, engine.InputDrop, engine.InputReconnect:
 		m.changeSeat(in)
@@ -50,6 +50,7 @@ func (m *match) changeSeat(in *engine.Input) {
 	}
 	switch p := &m.roster.players[i]; {
 	case in.Kind == engine.InputLeave:
+		m.roster.extras[i].left = Quit + LeaveReason(in.Reason)
 		m.tell(m.rules.OnLeave, i)
 		m.roster.delete(i)
 		for _, e := range m.store.All() {
@@ -85,7 +86,7 @@ func (m *match) reset() {
 		}
 	}
 	for i := range m.roster.players {
-		m.roster.players[i].Team = 0
+		m.roster.players[i].Team = m.roster.players[i].StartTeam
 	}
 	m.phase, m.outbox.result, m.contacts = engine.Waiting, nil, m.contacts[:0]
 	m.physicsMemory = nil

@@ -25,7 +25,7 @@ func (m *match) AppendKeyframe(b []byte) []byte {
 	b = pack.AppendArray(key(b, "players"), len(m.roster.players))
 	for i := range m.roster.players {
 		p := &m.roster.players[i]
-		b = pack.AppendUint(pack.AppendArray(b, 7), uint64(p.ID))
+		b = pack.AppendUint(pack.AppendArray(b, 7+min(int(p.StartTeam), 1)), uint64(p.ID))
 		b = appendJoin(pack.AppendBool(pack.AppendUint(b, uint64(p.Team)), p.Connected), &p.Join)
 	}
 	b = pack.AppendArray(key(b, "tables"), len(m.rules.entities))
@@ -51,7 +51,10 @@ func (m *match) AppendKeyframe(b []byte) []byte {
 
 func appendJoin(b []byte, j *engine.Join) []byte {
 	b = pack.AppendString(pack.AppendString(b, j.Account), j.Name)
-	return pack.AppendBytes(pack.AppendBytes(b, j.Params), j.Data)
+	if b = pack.AppendBytes(pack.AppendBytes(b, j.Params), j.Data); j.StartTeam != 0 {
+		b = pack.AppendUint(b, uint64(j.StartTeam))
+	}
+	return b
 }
 
 func (m *match) appendTable(b []byte, t int) []byte {

@@ -58,6 +58,7 @@ func (r *rules) newMatch(setup engine.Setup) (*match, error) {
 	if err != nil {
 		return nil, err
 	}
+	room.WaitingRoom = room.WaitingRoom || setup.Gather
 	cell := fixed.Int(64)
 	m := &match{nextPlayer: 1, config: r.config(options, room), World: World{
 		rules: r, options: options, room: room, store: state.New(r.storeTypes),

@@ -123,6 +123,7 @@ func (r *rules) config(options any, room Room) engine.Config {
 	return engine.Config{
 		Options: mustJSON(r.options.layout.Export(m, false)), Public: mustJSON(r.options.layout.Export(m, true)),
 		Seats: room.Seats, MinPlayers: room.MinPlayers, WaitingRoom: room.WaitingRoom,
+		Host: engine.Hosting(room.Host), StartWhenFull: room.StartWhenFull, Countdown: room.Countdown, RematchVote: room.RematchVote,
 		Spectators: room.Spectators != NoSpectators, SpectatorsSeeAll: room.Spectators == SpectateAll,
 		Followers: room.Followers, Persistent: room.Persistent, PatchEvery: int(room.PatchEvery),
 	}
@@ -163,6 +164,8 @@ func (r *Room) complete() error {
 	switch {
 	case r.Seats < r.MinPlayers:
 		return fmt.Errorf("a room of %d seats cannot hold the %d players that it needs", r.Seats, r.MinPlayers)
+	case r.Countdown < 0 || r.Host > AlwaysHost:
+		return errors.New("Countdown cannot be negative, and Host must be one of the Hosting constants")
 	case r.PatchEvery < 0 || Second%r.PatchEvery != 0:
 		return fmt.Errorf("PatchEvery is %d ticks, which does not divide 60", r.PatchEvery)
 	case r.Rewind < 0 || r.Rewind > Second:

@@ -24,6 +24,29 @@ type Player struct {
 	Team    entity.Team
 	// Connected is false between a drop and the reconnection.
 	Connected bool
+	// Left says, in [Game.OnLeave], why the player's seat is gone. Before that it is zero.
+	Left LeaveReason
+}
+
+// A LeaveReason says why a player's seat is gone.
+type LeaveReason uint8
+
+const (
+	// Quit is the player's own doing.
+	Quit LeaveReason = iota + 1
+	// TimedOut follows a drop from which the player did not come back.
+	TimedOut
+	// Kicked is the doing of a host or an operator. A built-in bot is also kicked when a person needs its seat.
+	Kicked
+	// RoomClosed is the reason of all who are still seated when a room ends or goes to sleep.
+	RoomClosed
+)
+
+func (r LeaveReason) String() string {
+	if r < Quit || r > RoomClosed {
+		return "seated"
+	}
+	return engine.LeaveReason(r - Quit).String()
 }
 
 // A roster lists the players in ID order.
@@ -36,6 +59,7 @@ type roster struct {
 
 type playerExtra struct {
 	joinHash uint64
+	left     LeaveReason // only while OnLeave runs
 	// owned is built afresh after each step, so it holds no history that a keyframe lacks.
 	owned []*state.Entity
 }
@@ -46,7 +70,7 @@ func (r *roster) index(id entity.PlayerID) (int, bool) {
 
 func (r *roster) at(i int) Player {
 	p := &r.players[i]
-	return Player{ID: p.ID, Account: p.Account, Name: p.Name, Team: p.Team, Connected: p.Connected}
+	return Player{ID: p.ID, Account: p.Account, Name: p.Name, Team: p.Team, Connected: p.Connected, Left: r.extras[i].left}
 }
 
 func (r *roster) add(p engine.Player) {
@@ -101,7 +125,8 @@ func (w *World) Players() iter.Seq[Player] {
 	}
 }
 
-// SetTeam puts a player, and the entities that they own, on a side. A new round clears the teams.
+// SetTeam puts a player, and the entities that they own, on a side. A new round clears the teams,
+// but for those that came with a reserved seat.
 func (w *World) SetTeam(id entity.PlayerID, team entity.Team) {
 	w.mustChange()
 	i, ok := w.roster.index(id)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/entity/fixed"
+	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/schema"
 	"github.com/tickhall/tickhall/sim/collide"
 )
@@ -22,6 +23,7 @@ type registry struct {
 	options  optionsType
 	params   *schema.Layout
 	joinData reflect.Type
+	queues   map[string]engine.Queue
 }
 
 type (

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -76,7 +77,7 @@ func (r *rules) describe() {
 	info := &r.info
 	*info = engine.Info{
 		Name: r.name, Version: r.version, Schema: s, Physics: r.Physics.Fingerprint,
-		Filtered: r.Sight != nil || r.CanSee != nil, HasBot: r.Game.NewBot != nil,
+		Filtered: r.Sight != nil || r.CanSee != nil, HasBot: r.Game.NewBot != nil, Queues: maps.Clone(r.queues),
 	}
 	if info.Physics == nil {
 		info.Physics = func() string { return "" }

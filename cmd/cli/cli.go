@@ -62,6 +62,7 @@ type commands struct {
 	Bots    botsCmd    `cmd:"" help:"Load a server with a game's bots, and check what they see."`
 	Replay  replayCmd  `cmd:"" help:"Verify, inspect, compare and watch recorded matches."`
 	Drain   drainCmd   `cmd:"" help:"Move a cluster node's rooms to the other nodes."`
+	Resume  resumeCmd  `cmd:"" help:"Run a room that is set aside again."`
 	Types   typesCmd   `cmd:"" help:"Print a game's TypeScript types, or its schema."`
 	Level   levelCmd   `cmd:"" help:"List the layers of a Tiled map, and show what is solid."`
 	New     newCmd     `cmd:"" help:"Start a game of your own, in a new folder."`

@@ -15,12 +15,15 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/tickhall/tickhall/sim"
 )
 
 // A configFile is what a config file holds besides the values of flags.
 type configFile struct {
 	options map[string]json.RawMessage
 	presets map[string]map[string]json.RawMessage
+	queues  map[string]map[string]sim.Queue
 }
 
 // A configReader applies one file to the flags of a parsed command.
@@ -131,6 +134,8 @@ func (r *configReader) table(prefix string, table map[string]any) {
 		switch flag := r.flags[fold(key)]; {
 		case isTable && fold(key) == "games":
 			r.games(key, inner)
+		case isTable && fold(key) == "queues":
+			r.readQueues(key, inner)
 		case isTable && fold(key) == "app":
 			r.appSection(key, inner)
 		case isTable && (len(inner) > 0 || r.isSection(key)):

@@ -113,6 +113,11 @@ func (c *serveCmd) printSettings(e *env, parsed *kong.Context, file *configFile)
 			fmt.Fprintf(&out, "# games.%s.presets.%s: %s\n", game, preset, folded(file.presets[game][preset]))
 		}
 	}
+	for _, game := range slices.Sorted(maps.Keys(file.queues)) {
+		for _, name := range slices.Sorted(maps.Keys(file.queues[game])) {
+			fmt.Fprintf(&out, "# queues.%s of %s: %+v\n", name, game, file.queues[game][name])
+		}
+	}
 	_, err := fmt.Fprint(e.stdout, out.String())
 	return err
 }

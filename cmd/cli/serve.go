@@ -170,7 +170,7 @@ func closeStore(s store.Store, deadline time.Time, log *slog.Logger) {
 // serverConfig checks the settings, and turns them into all of a server's config but its store and logger.
 func (c *serveCmd) serverConfig(app App, file *configFile) (server.Config, error) {
 	cfg := server.Config{
-		Games: app.Games, Options: file.options, Presets: file.presets,
+		Games: app.Games, Options: file.options, Presets: file.presets, Queues: file.queues,
 		NoResume: c.Dev, CrashFile: filepath.Join(c.Data, "crash.txt"), PublicURL: c.PublicURL,
 		Authenticate: app.Authenticate, Hooks: app.Hooks, AdminToken: c.AdminToken,
 		JWT: server.JWT{

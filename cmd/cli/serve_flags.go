@@ -74,6 +74,7 @@ type limitFlags struct {
 	Ping            duration `default:"${Ping}" help:"Silence before a ping, and between pings."`
 	Silence         duration `default:"${Silence}" help:"Silence before a drop."`
 	SeatKept        duration `default:"${SeatKept}" help:"From a drop to losing the seat."`
+	Arrival         duration `default:"${Arrival}" help:"How long the players whom a queue has matched get to enter their room."`
 	EmptyRoom       duration `default:"${EmptyRoom}" help:"How long a new room waits for its first player."`
 	Unsent          size     `default:"${Unsent}" help:"Unsent to a client, beyond one snapshot, before its patches are skipped."`
 	UnsentFor       duration `default:"${UnsentFor}" help:"Skipping before the client is closed."`
@@ -82,6 +83,7 @@ type limitFlags struct {
 	RoomsPerAddress count    `default:"${RoomsPerAddress}" help:"Rooms made from one address that still exist, or are under a minute old. Loopback is exempt."`
 	Entities        count    `default:"${Entities}" help:"Entities in one room."`
 	Spectators      count    `default:"${Spectators}" help:"Spectators in one room."`
+	Party           count    `default:"${Party}" help:"Players in a party."`
 	Roster          count    `default:"${Roster}" help:"Seats in a room that tells everyone of each join."`
 	Bots            count    `default:"${Bots}" help:"Built-in bots on this node."`
 	RoomBots        count    `default:"${RoomBots}" help:"Built-in bots in one room."`

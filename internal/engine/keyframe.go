@@ -13,7 +13,8 @@ import (
 // Keyframe is a match's whole state, in a form that needs none of the game's code.
 //
 // Encoded, it is a MessagePack map with these fields' names in lower camel case. A player is the
-// array [id, team, connected, account, name, params, data], the last two as JSON in a bin. A table
+// array [id, team, connected, account, name, params, data], the last two as JSON in a bin, and
+// then the starting team if there is one. A table
 // is [type, [name, kind, ...], [value, ...]], whose values are its rows one after another.
 type Keyframe struct {
 	Game       string
@@ -145,11 +146,18 @@ func (k *Keyframe) readField(r *pack.Reader) {
 }
 
 func readPlayer(r *pack.Reader) Player {
-	tuple(r, 7)
-	return Player{
+	n := r.Array()
+	if n != 7 && n != 8 {
+		r.Fail(fmt.Errorf("a player has %d values, where 7 or 8 belong", n))
+	}
+	p := Player{
 		ID: entity.PlayerID(upTo(r, 1<<32-1)), Team: entity.Team(upTo(r, 255)), Connected: r.Bool(),
 		Join: Join{Account: r.String(), Name: r.String(), Params: readJSON(r), Data: readJSON(r)},
 	}
+	if n == 8 {
+		p.StartTeam = entity.Team(upTo(r, 255))
+	}
+	return p
 }
 
 func readTable(r *pack.Reader) Table {

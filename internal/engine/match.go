@@ -131,8 +131,24 @@ type Input struct {
 	Type   int
 	Values []byte
 
-	// Join is set for InputJoin.
-	Join *Join
+	// Join is set for InputJoin, and Reason for InputLeave.
+	Join   *Join
+	Reason LeaveReason
+}
+
+// LeaveReason says why a player's seat is gone. Logs hold these numbers.
+type LeaveReason uint8
+
+// The reasons. A log of format 1 gives none, so every leave in it is a Quit.
+const (
+	Quit LeaveReason = iota
+	TimedOut
+	Kicked
+	RoomClosed
+)
+
+func (r LeaveReason) String() string {
+	return [...]string{"left", "timed out", "kicked", "room closed"}[r]
 }
 
 // Join says who takes a seat. Params and Data come from Rules.JoinParams and Rules.JoinData.
@@ -141,6 +157,8 @@ type Join struct {
 	Name    string          `json:"name"`
 	Params  json.RawMessage `json:"params,omitempty"`
 	Data    json.RawMessage `json:"data,omitempty"`
+	// StartTeam is the team that the player has at the start of each round.
+	StartTeam entity.Team `json:"startTeam,omitempty"`
 }
 
 // Player is a seated player, as the simulation knows them.

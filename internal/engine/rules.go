@@ -30,6 +30,9 @@ type Rules interface {
 	// LoadConfig reads a Config's Options again. They may come from another rules version:
 	// options that are gone are passed over, and new ones take their defaults.
 	LoadConfig(options json.RawMessage) (Config, error)
+	// CarryOptions fits an older rules version's options to this one, for LoadConfig. An array that
+	// has changed its length keeps what fits. It lists the options that do not fit, which it leaves out.
+	CarryOptions(older json.RawMessage) (carried json.RawMessage, reset []string, err error)
 	// JoinParams checks what a client passes at its join, and gives Join.Params.
 	JoinParams(params map[string]any) (json.RawMessage, error)
 	// JoinData checks what a hook knows of a player against the type that the game registered,
@@ -66,6 +69,7 @@ type Info struct {
 	// Entities, Commands and Events run parallel to Schema's lists.
 	Entities, Commands, Events []*schema.Layout
 	Presets                    []string
+	Queues                     map[string]Queue
 	// Assets are all that this build has. Match.Assets says which a room uses.
 	Assets []Asset
 	// Physics returns the fingerprint of this build's floating-point results, or "" if the game uses
@@ -88,6 +92,10 @@ type Config struct {
 	// MinPlayers is how many must be seated before a waiting room can start.
 	MinPlayers  int
 	WaitingRoom bool
+	// These are as in sim.Room.
+	Host                       Hosting
+	StartWhenFull, RematchVote bool
+	Countdown                  entity.Tick
 	// Spectators allows them, and SpectatorsSeeAll gives them Viewer.All.
 	Spectators, SpectatorsSeeAll bool
 	// Followers lets any client follow the live log, hidden state and all.
@@ -97,6 +105,16 @@ type Config struct {
 	// PatchEvery is the patch interval in ticks. It divides 60.
 	PatchEvery int
 }
+
+// Hosting is sim.Hosting, which says what the values mean.
+type Hosting uint8
+
+// The kinds of hosting.
+const (
+	HostUnlessMade Hosting = iota
+	NoHost
+	AlwaysHost
+)
 
 // Setup is all that a match depends on besides its rules and inputs, so a log must record it.
 type Setup struct {
@@ -108,6 +126,8 @@ type Setup struct {
 	NewAssets bool
 	// MaxEntities bounds the entities in the room. Zero means DefaultMaxEntities.
 	MaxEntities int
+	// Gather gives the room a waiting room, even if its game lets players drop in.
+	Gather bool
 	// Revision says how steps are computed. Zero means LatestRevision.
 	Revision Revision
 	// FirstTick (a multiple of KeyframeEvery) and FirstID let a test start just below a power of two.

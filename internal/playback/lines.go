@@ -79,6 +79,8 @@ func (p *Player) stepLines(s *thlog.Step) []Line {
 		line := Line{Tick: s.Tick, Kind: inputNames[in.Kind], Player: in.Player, Seq: in.Seq, Seen: in.Seen}
 		if in.Join != nil {
 			line.Value = in.Join
+		} else if in.Kind == engine.InputLeave && in.Reason != engine.Quit {
+			line.Value = in.Reason.String()
 		} else if in.Kind == engine.InputCommand && in.Type < len(info.Commands) {
 			layout := info.Commands[in.Type]
 			mem, values := schema.MemOf(reflect.New(layout.Go).Interface()), pack.NewReader(in.Values)

@@ -75,8 +75,21 @@ type Directory interface {
 // work that one node is enough for. Two nodes may lead for a moment, so nothing
 // may rest on it for safety.
 func Leads(ctx context.Context, d Directory) bool {
-	nodes, _ := d.Nodes(ctx) // Without the list, no other node is known.
-	return !slices.ContainsFunc(nodes, func(n Node) bool { return n.ID < d.NodeID() && !d.Gone(n.ID) })
+	line, _ := Succession(ctx, d, func(Node) bool { return true }) // Without the list, no other node is known.
+	return line[0] == d.NodeID()
+}
+
+// Succession lists this node and the other live ones that are able, the leader first.
+func Succession(ctx context.Context, d Directory, able func(Node) bool) ([]string, error) {
+	nodes, err := d.Nodes(ctx)
+	line := []string{d.NodeID()}
+	for _, n := range nodes {
+		if n.ID != d.NodeID() && able(n) && !d.Gone(n.ID) {
+			line = append(line, n.ID)
+		}
+	}
+	slices.Sort(line)
+	return line, err
 }
 
 // A Node is one server process.

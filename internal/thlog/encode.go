@@ -105,8 +105,21 @@ func (e *Encoder) Seal() []byte {
 	return record
 }
 
+// tagDetail comes before a join that has a starting team, or a leave that is no quit. One byte follows it.
+const tagDetail = 0x07
+
+func detailOf(in *engine.Input) byte {
+	if in.Join != nil {
+		return byte(in.Join.StartTeam)
+	}
+	return byte(in.Reason)
+}
+
 func (e *Encoder) appendInput(b []byte, in *engine.Input) []byte {
 	if in.Kind != engine.InputCommand {
+		if detail := detailOf(in); detail != 0 {
+			b = append(b, tagDetail, detail)
+		}
 		b = binary.AppendUvarint(append(b, byte(in.Kind)), uint64(in.Player))
 		if in.Kind == engine.InputJoin {
 			var j engine.Join

@@ -36,6 +36,7 @@ type Header struct {
 
 	Seed        uint64          `json:"seed,string"`
 	MaxEntities int             `json:"maxEntities,omitempty"`
+	Gather      bool            `json:"gather,omitempty"`
 	FirstID     entity.ID       `json:"firstId,omitempty"`
 	Options     json.RawMessage `json:"options,omitempty"`
 	Assets      []engine.Asset  `json:"assets,omitempty"`
@@ -56,7 +57,7 @@ const (
 func NewHeader(room string, m engine.Match, setup engine.Setup) Header {
 	h := Header{
 		Room: room, Segment: 1, Cause: CauseCreate, Tick: m.Tick(),
-		Seed: setup.Seed, MaxEntities: setup.MaxEntities, FirstID: setup.FirstID,
+		Seed: setup.Seed, MaxEntities: setup.MaxEntities, FirstID: setup.FirstID, Gather: setup.Gather,
 	}
 	h.Describe(m)
 	return h
@@ -102,7 +103,7 @@ func (h *Header) Revision() engine.Revision { return cmp.Or(h.Engine, engine.Rev
 func (h *Header) Setup(rules engine.Rules) (engine.Setup, error) {
 	config, err := rules.LoadConfig(h.Options)
 	return engine.Setup{
-		Seed: h.Seed, Config: config, MaxEntities: h.MaxEntities, Revision: h.Revision(), FirstTick: h.Tick, FirstID: h.FirstID,
+		Seed: h.Seed, Config: config, MaxEntities: h.MaxEntities, Gather: h.Gather, Revision: h.Revision(), FirstTick: h.Tick, FirstID: h.FirstID,
 		Assets: h.Assets, NewAssets: rules.Info().Version != h.Version,
 	}, err
 }

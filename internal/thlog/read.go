@@ -185,17 +185,30 @@ func (r *Reader) entry() Item {
 			s.Failure = &Failure{Message: string(c.field()), Stack: string(c.field())}
 			r.stage = failed
 			return s
+		case tag == tagDetail:
+			detail := c.byte()
+			s.Inputs = append(s.Inputs, r.seatInput(c.byte(), detail))
 		case tag >= byte(engine.InputJoin) && tag <= byte(engine.InputReset):
-			in := engine.Input{Kind: engine.InputKind(tag), Player: c.player()}
-			if in.Kind == engine.InputJoin {
-				in.Join = &engine.Join{Account: string(c.field()), Name: string(c.field()), Params: c.json(), Data: c.json()}
-			}
-			s.Inputs = append(s.Inputs, in)
+			s.Inputs = append(s.Inputs, r.seatInput(tag, 0))
 		default:
 			c.fail()
 		}
 	}
 	return nil
+}
+
+func (r *Reader) seatInput(tag, detail byte) engine.Input {
+	c := &r.entries
+	in := engine.Input{Kind: engine.InputKind(tag), Player: c.player()}
+	switch {
+	case in.Kind == engine.InputJoin:
+		in.Join = &engine.Join{Account: string(c.field()), Name: string(c.field()), Params: c.json(), Data: c.json(), StartTeam: entity.Team(detail)}
+	case in.Kind == engine.InputLeave && detail <= byte(engine.RoomClosed):
+		in.Reason = engine.LeaveReason(detail)
+	case detail != 0 || in.Kind == engine.InputCommand || in.Kind > engine.InputReset:
+		c.fail()
+	}
+	return in
 }
 
 func (r *Reader) command(tag byte) engine.Input {

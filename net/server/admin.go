@@ -32,6 +32,9 @@ func (s *Server) adminHandler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, f := range map[string]apiFunc{
 		"GET /api/rooms":               s.listRooms,
+		"POST /api/rooms":              s.createRoom,
+		"POST /api/notices":            s.notify,
+		"GET /api/queues":              s.listQueues,
 		"GET /api/rooms/{id}":          s.inspectRoom,
 		"POST /api/rooms/{id}/kick":    s.kick,
 		"POST /api/rooms/{id}/close":   s.closeRoom,
@@ -193,6 +196,13 @@ func (s *Server) closeRoom(ctx context.Context, r *http.Request) (any, error) {
 }
 
 func (s *Server) retryRoom(ctx context.Context, r *http.Request) (any, error) {
+	var body struct{ FromKeyframe bool }
+	if err := readJSON(r, &body, `{"fromKeyframe": true}`); err != nil {
+		return nil, err
+	}
+	if body.FromKeyframe {
+		return s.hub.RewindRoom(ctx, r.PathValue("id"))
+	}
 	return nothing, s.hub.RetryRoom(ctx, r.PathValue("id"))
 }
 

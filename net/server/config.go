@@ -25,6 +25,8 @@ type Config struct {
 	Options map[string]json.RawMessage
 	// Presets holds, by game and name, a JSON object of options: a new preset, or changes to one of the game's.
 	Presets map[string]map[string]json.RawMessage
+	// Queues holds, by game and name, a new queue or one that replaces the game's own.
+	Queues map[string]map[string]sim.Queue
 	// Store keeps logs and the room directory. The caller closes it after [Server.Shutdown].
 	Store store.Store
 	// NoResume leaves the store's unfinished rooms alone, for a game whose rules are being edited.

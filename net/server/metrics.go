@@ -23,6 +23,10 @@ type figure struct {
 
 // figures is the one table behind both /metrics and /api/stats.
 func (s *Server) figures(h rooms.Stats) []figure {
+	var queued int64
+	for _, q := range s.hub.Queues() {
+		queued += int64(q.Waiting)
+	}
 	return []figure{
 		{"rooms", "Rooms running on this node.", h.Rooms},
 		{"rooms_degraded", "Rooms whose patches are not waiting for the log.", h.Degraded},
@@ -34,6 +38,7 @@ func (s *Server) figures(h rooms.Stats) []figure {
 		{"outputs_waiting", "Outputs that their hook has not yet taken.", h.Outputs},
 		{"clients", "Connections in the lobby or in a room, built-in bots included.", h.Clients},
 		{"players", "Seats taken, by dropped players too.", h.Players},
+		{"players_queued", "Players who wait in a queue. One node counts the whole cluster's.", queued},
 		{"spectators", "Spectators in rooms.", h.Spectators},
 		{"sockets", "WebSockets held, those that are closing included.", int64(s.transport.Open())},
 		{"bots", "Built-in bots running in this process.", int64(s.bots.count())},

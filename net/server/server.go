@@ -93,7 +93,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	}, cfg.PortableReader, s.acceptFailed)
 	s.bots = newBotPool(s)
 	s.hub, err = rooms.New(ctx, rooms.Config{
-		Games: cfg.Games, Options: cfg.Options, Presets: cfg.Presets,
+		Games: cfg.Games, Options: cfg.Options, Presets: cfg.Presets, Queues: cfg.Queues,
 		Store: cfg.Store, NoResume: cfg.NoResume, CrashFile: cfg.CrashFile,
 		URL: cfg.PublicURL, Build: build.Version(), MessageSize: cfg.Limits.MessageSize,
 		NewPoller: func() (socket.Poller, error) { return s.transport.NewPoller(), nil },

@@ -17,14 +17,14 @@ import (
 )
 
 // awaitState waits until the admin API lists the room in that state.
-func (r *rig) awaitState(room string, state rooms.State) rooms.Info {
+func (r *rig) awaitState(room string, state rooms.Status) rooms.Info {
 	r.t.Helper()
 	var list []rooms.Info
 	i := -1
 	ws.Eventually(r.t, "the state "+string(state), func() bool {
 		list = nil
 		r.api("GET /admin/api/rooms?all", "", &list)
-		i = slices.IndexFunc(list, func(info rooms.Info) bool { return info.ID == room && info.State == state })
+		i = slices.IndexFunc(list, func(info rooms.Info) bool { return info.ID == room && info.Status == state })
 		return i >= 0
 	})
 	return list[i]
@@ -52,13 +52,13 @@ func TestAStuckRoomIsShownSetAsideAndRetried(t *testing.T) {
 
 	r.wantStatus("POST "+room+"/retry", "", http.StatusConflict, "not set aside")
 	r.wantStatus("POST "+room+"/command?timeout=3s", `{"name": "block"}`, http.StatusGatewayTimeout, "may or may not")
-	r.awaitState(victim.Room, rooms.StateStuck)
+	r.awaitState(victim.Room, rooms.StatusStuck)
 	r.awaitMetric("tickhall_rooms_stuck", 1)
 	r.wantStatus("GET /game/readyz", "", http.StatusOK, "ok")
 	if why := victim.left(); why.Reason != wire.LeftFailed {
 		t.Errorf("the player left with %+v", why)
 	}
-	if info := r.awaitState(victim.Room, rooms.StateSetAside); !strings.Contains(info.Reason, "did not return from a step") {
+	if info := r.awaitState(victim.Room, rooms.StatusSetAside); !strings.Contains(info.Reason, "did not return from a step") {
 		t.Errorf("the room is listed as %+v", info)
 	}
 	r.awaitMetric("tickhall_rooms_aside", 1)
@@ -68,7 +68,7 @@ func TestAStuckRoomIsShownSetAsideAndRetried(t *testing.T) {
 	release()
 	r.awaitMetric("tickhall_rooms_stuck", 0)
 	r.api("POST "+room+"/retry", "", nil)
-	r.awaitState(victim.Room, rooms.StateRunning)
+	r.awaitState(victim.Room, rooms.StatusRunning)
 	r.awaitMetric("tickhall_rooms_aside", 0)
 }
 
@@ -78,7 +78,7 @@ func TestASleepingRoomIsShown(t *testing.T) {
 	p.must(wire.MethodHello, wire.Hello{Protocol: wire.Version}, nil)
 	p.must(wire.MethodCreate, wire.Join{Name: "home", Options: []byte(`{"persistent": true}`)}, &p.Joined)
 	p.must(wire.MethodLeave, nil, nil)
-	if info := r.awaitState(p.Room, rooms.StateAsleep); info.Name != "home" {
+	if info := r.awaitState(p.Room, rooms.StatusAsleep); info.Name != "home" {
 		t.Errorf("the room is listed as %+v", info)
 	}
 	r.awaitMetric("tickhall_rooms_asleep", 1)
@@ -110,7 +110,7 @@ func TestOutputsThatWaitForTheirHookAreShown(t *testing.T) {
 	}
 	r.awaitMetric("tickhall_outputs_waiting", 2)
 	r.api("POST /admin/api/rooms/"+id+"/close", "", nil)
-	if info := r.awaitState(id, rooms.StateEnded); info.Outputs != 2 {
+	if info := r.awaitState(id, rooms.StatusEnded); info.Outputs != 2 {
 		t.Errorf("the room is listed as %+v", info)
 	}
 	r.awaitMetric("tickhall_rooms_ended", 1)

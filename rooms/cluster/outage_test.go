@@ -45,7 +45,7 @@ func (s *service) recovers(c *crowd) {
 	for _, n := range s.nodes {
 		testbed.Until(s.t, func() error {
 			for _, info := range n.rooms(s.t) {
-				if info.State == rooms.StatePaused {
+				if info.Status == rooms.StatusPaused {
 					return fmt.Errorf("room %s is paused", info.ID)
 				}
 			}

@@ -36,6 +36,8 @@ type Join struct {
 	// Params is what the client passes, and Data what the server's join hook gives.
 	Params map[string]any
 	Data   any
+	// Team is as in a reserved seat.
+	Team entity.Team
 	// Bot has the game's bot play.
 	Bot bool
 }
@@ -64,7 +66,7 @@ func (m *Match) JoinAs(j Join) *Player {
 		}
 	}
 	m.inputs = append(m.inputs, engine.Input{Kind: engine.InputJoin, Player: p.ID, Join: &engine.Join{
-		Account: cmp.Or(j.Account, j.Name), Name: j.Name, Params: params, Data: data,
+		Account: cmp.Or(j.Account, j.Name), Name: j.Name, Params: params, Data: data, StartTeam: j.Team,
 	}})
 	return p
 }
@@ -172,9 +174,14 @@ func (p *Player) Reconnect() {
 }
 
 // Leave gives up the seat.
-func (p *Player) Leave() {
+func (p *Player) Leave() { p.Lose(sim.Quit) }
+
+// Lose takes the seat away, for that reason.
+func (p *Player) Lose(why sim.LeaveReason) {
 	p.m.clients = slices.DeleteFunc(p.m.clients, func(c *Player) bool { return c == p })
-	p.queue(engine.InputLeave)
+	if p.ID != 0 {
+		p.m.inputs = append(p.m.inputs, engine.Input{Kind: engine.InputLeave, Player: p.ID, Reason: engine.LeaveReason(max(why, sim.Quit) - sim.Quit)})
+	}
 }
 
 func (p *Player) queue(kind engine.InputKind) {

@@ -17,16 +17,19 @@ type Listing struct {
 	Persistent bool   `json:"persistent,omitempty"`
 	Free       int    `json:"free"` // seats that matchmaking may fill
 	Created    int64  `json:"created"`
-	// Accounts are the digests of those that have a seat.
-	Accounts []uint32 `json:"accounts,omitempty"`
+	// Key and Queue are those of a room that the server made.
+	Key   string `json:"key,omitempty"`
+	Queue string `json:"queue,omitempty"`
+	// Accounts are the digests of those that have a seat, or a reservation.
+	Accounts []uint64 `json:"accounts,omitempty"`
 	// Ended says that the room only waits for its outputs to be delivered. It is then Private too.
 	Ended bool `json:"ended,omitempty"`
 	// StuckIn is the build in which a room that is set aside got stuck.
 	StuckIn *string `json:"stuckIn,omitempty"`
 }
 
-// DigestOf stands for an account in a Listing. Two accounts may share one, so only a room can say who is seated.
-func DigestOf(account string) uint32 { return uint32(xxh3.HashString(account)) }
+// DigestOf stands for an account in a Listing, in less space.
+func DigestOf(account string) uint64 { return xxh3.HashString(account) >> 11 }
 
 // A Card is a directory entry, with its listing read.
 type Card struct {

@@ -16,7 +16,7 @@ type Catalog struct {
 	mu     sync.Mutex
 	cards  map[string]*Card    // a card is replaced, never changed
 	order  []*Card             // the same by ID, so that no request for a page sorts them
-	seated map[uint32][]string // the rooms of each account's digest
+	seated map[uint64][]string // the rooms of each account's digest
 	states map[storage.RoomState]int
 	dirty  map[string]string // the games of rooms that subscribers have yet to hear of, by ID
 	// promised says which node each room was promised on, in the last few
@@ -26,7 +26,7 @@ type Catalog struct {
 
 func newCatalog() *Catalog {
 	return &Catalog{
-		cards: map[string]*Card{}, seated: map[uint32][]string{}, states: map[storage.RoomState]int{},
+		cards: map[string]*Card{}, seated: map[uint64][]string{}, states: map[storage.RoomState]int{},
 		dirty: map[string]string{}, promised: map[string]Promise{},
 	}
 }

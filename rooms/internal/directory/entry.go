@@ -187,7 +187,7 @@ func (e *Entry) End(ctx context.Context) error {
 		r.Listing, r.Strikes = encode(l), 0
 		ended = *r
 	})
-	if err == nil {
+	if err == nil && ended.ID != "" {
 		e.d.dropKey(ctx, ended)
 	}
 	return err

@@ -3,6 +3,7 @@ package directory
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,6 +87,28 @@ func (d *Directory) Gone(node string) bool { return d.store.Gone(node) }
 
 // Leads reports whether this node does the work that one node does for all.
 func (d *Directory) Leads(ctx context.Context) bool { return storage.Leads(ctx, d.store) }
+
+// takesCalls reports whether a node answers Call. Those of the first release do not.
+func takesCalls(n storage.Node) bool {
+	return slices.ContainsFunc(n.Games, func(g storage.Rules) bool { return revisionOf(g) != "" })
+}
+
+// Callable lists the live nodes that answer Call, this one included, in the order in which they would lead.
+func (d *Directory) Callable(ctx context.Context) ([]string, error) {
+	return storage.Succession(ctx, d.store, takesCalls)
+}
+
+// Call sends another node a value as JSON, and decodes its answer.
+func (d *Directory) Call(ctx context.Context, node string, call, answer any) error {
+	reply, err := d.store.Send(ctx, node, encode(call))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(reply, answer)
+}
+
+// Answer says what answers other nodes' calls.
+func (d *Directory) Answer(f func(context.Context, []byte) []byte) { d.store.Receive(f) }
 
 // A Placement asks for a node to run a room.
 type Placement struct {

@@ -34,12 +34,14 @@ type Library struct {
 	Assets map[string][]byte
 	// Schemas are packed once, since every join sends one from within a tick.
 	Schemas map[engine.Rules]pack.Raw
+	// Queues are in the order of their games.
+	Queues []*Queue
 
 	games []*game
 }
 
-// NewLibrary checks the games, and the operator's options and presets for them.
-func NewLibrary(games []*sim.Game, options map[string]json.RawMessage, presets map[string]map[string]json.RawMessage) (*Library, error) {
+// NewLibrary checks the games, and the operator's options, presets and queues for them.
+func NewLibrary(games []*sim.Game, options map[string]json.RawMessage, presets map[string]map[string]json.RawMessage, queues map[string]map[string]sim.Queue) (*Library, error) {
 	l := &Library{Assets: map[string][]byte{}, Schemas: map[engine.Rules]pack.Raw{}}
 	if len(games) == 0 {
 		return nil, errors.New("rooms: Config needs at least one game")
@@ -53,7 +55,7 @@ func NewLibrary(games []*sim.Game, options map[string]json.RawMessage, presets m
 			return nil, err
 		}
 	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(options)), slices.Sorted(maps.Keys(presets))) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(options)), slices.Sorted(maps.Keys(presets)), slices.Sorted(maps.Keys(queues))) {
 		if err := l.Check(name); err != nil {
 			return nil, fmt.Errorf("options: %w", err)
 		}
@@ -62,6 +64,9 @@ func NewLibrary(games []*sim.Game, options map[string]json.RawMessage, presets m
 		info, err := g.setUp(options[g.name], presets[g.name])
 		if err != nil {
 			return nil, fmt.Errorf("options of %s: %w", g.name, err)
+		}
+		if info.Queues, err = l.addQueues(g, queues[g.name]); err != nil {
+			return nil, err
 		}
 		l.Infos = append(l.Infos, info)
 	}
@@ -138,13 +143,13 @@ func (g *game) setUp(options json.RawMessage, presets map[string]json.RawMessage
 		}
 	}
 	rules := g.version(0)
-	cfg, err := g.configure(rules, "", nil)
+	cfg, err := g.configure(rules, "", nil, nil)
 	if err != nil {
 		return info, err
 	}
 	info = wire.GameInfo{Name: g.name, Version: rules.Info().Version, Presets: g.presetNames(rules), Spectators: cfg.Spectators}
 	for _, name := range info.Presets {
-		if _, err := g.configure(rules, name, nil); err != nil {
+		if _, err := g.configure(rules, name, nil, nil); err != nil {
 			return info, fmt.Errorf("preset %s: %w", name, err)
 		}
 	}
@@ -158,7 +163,7 @@ func (g *game) presetNames(rules engine.Rules) []string {
 }
 
 // configure works out a room's options from all who have a say.
-func (g *game) configure(rules engine.Rules, preset string, client map[string]any) (engine.Config, error) {
+func (g *game) configure(rules engine.Rules, preset string, backEnd, client map[string]any) (engine.Config, error) {
 	own, isOwn := g.presets[preset]
 	if preset != "" && !slices.Contains(rules.Info().Presets, preset) {
 		if !isOwn {
@@ -166,7 +171,7 @@ func (g *game) configure(rules engine.Rules, preset string, client map[string]an
 		}
 		preset = ""
 	}
-	cfg, err := rules.Configure(preset, []map[string]any{g.options, own}, client)
+	cfg, err := rules.Configure(preset, []map[string]any{g.options, own, backEnd}, client)
 	if err != nil {
 		return cfg, wire.Errorf(wire.CodeBadOptions, "%v", err)
 	}

@@ -35,7 +35,7 @@ func (l *Library) Plan(j wire.Join, versions map[string]int) (*Plan, error) {
 	if err != nil {
 		return nil, wire.Errorf(wire.CodeBadOptions, "options: %v", err)
 	}
-	if p.Config, err = g.configure(p.Rules, j.Preset, chosen); err != nil {
+	if p.Config, err = g.configure(p.Rules, j.Preset, nil, chosen); err != nil {
 		return nil, err
 	}
 	if len(chosen) > 0 {
@@ -47,8 +47,26 @@ func (l *Library) Plan(j wire.Join, versions map[string]int) (*Plan, error) {
 	return p, nil
 }
 
+// PlanMade is Plan for a room that the server itself makes, under the newest rules. Its options may name any of the game's.
+func (l *Library) PlanMade(game string, spec play.Spec, options json.RawMessage) (*Plan, error) {
+	g, err := l.find(game)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := object(options)
+	if err != nil {
+		return nil, wire.Errorf(wire.CodeBadOptions, "options: %v", err)
+	}
+	p := &Plan{Spec: spec, Rules: g.version(0)}
+	p.Config, err = g.configure(p.Rules, spec.Preset, chosen, nil)
+	return p, err
+}
+
 // KindOf is the same for rooms that are interchangeable to a joiner.
 func KindOf(spec play.Spec, info *engine.Info, config engine.Config) string {
+	if spec.Made {
+		return "made" // which is no request's kind
+	}
 	if config.Persistent {
 		// A world must still be found after an upgrade or a change of settings.
 		return Digest("%q %q %s", info.Name, spec.Preset, spec.Options)

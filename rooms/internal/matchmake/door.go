@@ -1,6 +1,7 @@
 package matchmake
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -67,6 +68,8 @@ func (d *Door) refusal(r *Request) error {
 		return play.ErrKicked
 	case r.Role != play.Player:
 		return d.mayWatch(r)
+	case !d.status.Invites(r.Account):
+		return play.ErrReserved
 	case d.status.Barred != nil:
 		return d.status.Barred
 	case d.free(r.Bot) == 0:
@@ -77,7 +80,7 @@ func (d *Door) refusal(r *Request) error {
 
 // expects reports whether an account has a seat, or is on its way to one that it may have.
 func (d *Door) expects(account string) bool {
-	return d.status.Seats(account) || d.players[account] > 0 && d.status.Barred == nil && !d.status.Kicked(account)
+	return d.status.Seats(account) || d.players[account] > 0 && d.status.Barred == nil && !d.status.Kicked(account) && d.status.Invites(account)
 }
 
 func (d *Door) mayWatch(r *Request) error {
@@ -205,12 +208,12 @@ func (d *Door) Listing() directory.Listing {
 			ID: d.ID, Game: info.Name, Version: info.Version, Preset: d.Preset, Name: d.Name, Phase: s.Phase.String(),
 			Players: s.Players, Bots: s.Bots, Seats: d.Config.Seats, Spectators: s.Spectators, Locked: s.Locked, Options: d.Options,
 		},
-		Kind: d.Kind, Private: d.Private, Persistent: d.Config.Persistent, Created: d.Created,
+		Kind: d.Kind, Private: d.Private, Persistent: d.Config.Persistent, Created: d.Created, Key: d.Key, Queue: d.Queue,
 	}
 	if matched {
 		l.Free = max(l.Seats-l.Players+l.Bots, 0)
 	}
-	for _, account := range s.Accounts {
+	for _, account := range slices.Concat(s.Accounts, s.Expected()) {
 		l.Accounts = append(l.Accounts, directory.DigestOf(account))
 	}
 	return l

@@ -240,6 +240,9 @@ func (m *Matcher) newRoomAt(ctx context.Context, r *Request, revision uint64, l 
 	return p, err
 }
 
+// NewRoomID gives an ID that nobody can guess.
+func NewRoomID() string { return strings.ToLower(rand.Text()[:16]) }
+
 // newRoom picks an ID and a node for a room.
 func (m *Matcher) newRoom(ctx context.Context, r *Request) (p directory.Promise, err error) {
 	if !r.mayCreate() {
@@ -248,7 +251,7 @@ func (m *Matcher) newRoom(ctx context.Context, r *Request) (p directory.Promise,
 	if asleep := m.dir.Count(storage.Asleep); r.Plan.Config.Persistent && asleep >= m.sleeping {
 		return p, wire.Errorf(wire.CodeLimit, "the server keeps %d sleeping rooms, and can make no more", asleep)
 	}
-	p = directory.Promise{Room: strings.ToLower(rand.Text()[:16]), Node: m.dir.Node, Left: r.Plan.Config.Seats - 1, At: time.Now().UnixMilli()}
+	p = directory.Promise{Room: NewRoomID(), Node: m.dir.Node, Left: r.Plan.Config.Seats - 1, At: time.Now().UnixMilli()}
 	if err := m.quota.charge(r.From, p.Room); err != nil {
 		return p, err
 	}

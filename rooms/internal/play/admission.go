@@ -49,7 +49,8 @@ func (r *Room) MayAdmit(e *Entrant) bool {
 	case e.Role != Player:
 		return true
 	}
-	return r.barred() == nil && (len(r.seats) < r.game.Seats || !e.Bot && r.builtIn > 0)
+	_, invited := findGuest(r.guests, e.Account)
+	return (invited || !r.spec.GuestsOnly) && r.barred() == nil && (len(r.seats) < r.game.Seats || !e.Bot && r.builtIn > 0)
 }
 
 // barred is why the room takes no new player, or nil.

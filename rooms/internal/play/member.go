@@ -195,7 +195,7 @@ func (r *Room) Disconnect(m *Member, cause Cause) {
 	switch s := m.seat; {
 	case s == nil:
 	case cause == Quit:
-		r.vacate(s)
+		r.vacate(s, engine.Quit)
 	case cause == Dropped:
 		r.drop(s)
 	default:

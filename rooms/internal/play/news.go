@@ -150,6 +150,7 @@ func (r *Room) state(m *Member) wire.RoomState {
 	s := wire.RoomState{
 		Phase: r.phase.String(), WaitingRoom: r.game.WaitingRoom, Host: r.host, Seats: r.game.Seats, MinPlayers: r.game.MinPlayers,
 		Private: r.spec.Private, Locked: r.locked, Degraded: r.degraded, Spectators: r.watchers,
+		Expected: r.expected(), StartsAt: r.startsAt, RematchVote: r.game.RematchVote,
 	}
 	if r.phase == engine.Over {
 		s.Result = r.match.Result()

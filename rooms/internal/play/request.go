@@ -41,6 +41,12 @@ func (c call) route(req wire.Request) error {
 	case wire.MethodReady:
 		return wire.Handle(req, c.ready)
 	}
+	if req.Method == wire.MethodRematch && c.game.RematchVote && c.from.seat != nil {
+		return c.vote(req.ID)
+	}
+	if c.hostless() {
+		return wire.Errorf(wire.CodeNotHost, "this room has no host, so nobody may %s", req.Method)
+	}
 	if c.from.seat == nil || c.from.seat.Player != c.host {
 		return wire.Errorf(wire.CodeNotHost, "only the host may %s", req.Method)
 	}
@@ -65,7 +71,7 @@ func (c call) done(id uint64) error {
 func (c call) leave(id uint64) error {
 	c.showOut(c.from, must(wire.AppendResult(nil, id, nil)))
 	if s := c.from.seat; s != nil {
-		c.vacate(s)
+		c.vacate(s, engine.Quit)
 	}
 	return nil
 }

@@ -48,6 +48,12 @@ type Spec struct {
 	Private bool            `json:"private,omitempty"`
 	Options json.RawMessage `json:"options,omitempty"` // those that its creator chose
 	Created int64           `json:"created"`           // Unix milliseconds
+
+	// Made marks a room that the back end or a queue made, with its Key or its Queue.
+	Made       bool   `json:"made,omitempty"`
+	GuestsOnly bool   `json:"guestsOnly,omitempty"`
+	Key        string `json:"key,omitempty"`
+	Queue      string `json:"queue,omitempty"`
 }
 
 // A Room is one match and its clients. One goroutine at a time may use it.
@@ -69,12 +75,15 @@ type Room struct {
 	news     news
 	changed  bool // since the last Status was taken
 
-	phase    engine.Phase // as of the next step
-	host     entity.PlayerID
-	locked   bool
-	degraded bool
-	kicked   []kick // oldest first; replaced, never changed
-	chat     []wire.ChatLine
+	phase     engine.Phase // as of the next step
+	host      entity.PlayerID
+	locked    bool
+	degraded  bool
+	kicked    []kick // oldest first; replaced, never changed
+	chat      []wire.ChatLine
+	startsAt  entity.Tick // while it counts down
+	guests    []Guest     // by account; replaced, never changed
+	gathering gathering
 
 	game engine.Config
 	spec Spec
@@ -113,6 +122,9 @@ func (r *Room) Step() Step {
 	}
 	if next >= r.nextAlarm {
 		r.expire(next)
+	}
+	if r.phase != engine.Playing || r.gathering.Until != 0 {
+		r.advance(next)
 	}
 	step, before := Step{Inputs: r.inputs}, len(r.notes)
 	if step.Err = r.match.Step(r.inputs); step.Err == nil {
@@ -170,8 +182,10 @@ type Status struct {
 	Barred error
 
 	// Accounts are those that have a seat, in order.
-	Accounts []string
-	kicked   []kick
+	Accounts   []string
+	kicked     []kick
+	guests     []Guest
+	guestsOnly bool
 }
 
 // Changed reports whether the room has another Status than the last one taken.
@@ -182,12 +196,12 @@ func (r *Room) Status() Status {
 	r.changed = false
 	return Status{
 		Phase: r.phase, Players: len(r.seats), Bots: r.builtIn, Spectators: r.watchers, Locked: r.locked, Degraded: r.degraded,
-		Barred: r.barred(), Accounts: r.accounts, kicked: r.kicked,
+		Barred: r.barred(), Accounts: r.accounts, kicked: r.kicked, guests: r.guests, guestsOnly: r.spec.GuestsOnly,
 	}
 }
 
-// Deserted reports whether no person has a seat, and the game knows it.
-func (r *Room) Deserted() bool { return r.people == 0 && len(r.inputs) == 0 }
+// Deserted reports whether no person has a seat or is awaited, and the game knows it.
+func (r *Room) Deserted() bool { return r.people == 0 && len(r.inputs) == 0 && r.gathering.Until == 0 }
 
 // Host is the player who may start, kick, lock and call a rematch, or 0.
 func (r *Room) Host() entity.PlayerID { return r.host }

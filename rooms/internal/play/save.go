@@ -21,6 +21,7 @@ const (
 	noteChat   = "chat"   // wire.ChatLine
 	noteKick   = "kick"   // kick
 	notePardon = "pardon" // nothing: the hosts' kicks have lapsed
+	noteArrive = "arrive" // the account of a guest
 	notePhase  = "phase"  // the phase's name, for those who read the log
 )
 
@@ -32,11 +33,14 @@ type saved struct {
 	Seats  []savedSeat     `json:"seats"`
 	Chat   []wire.ChatLine `json:"chat,omitempty"`
 	Kicked []kick          `json:"kicked,omitempty"`
+	Guests []Guest         `json:"guests,omitempty"`
 }
 
 type savedRoom struct {
-	Host   entity.PlayerID `json:"host"`
-	Locked bool            `json:"locked,omitempty"`
+	Host     entity.PlayerID `json:"host"`
+	Locked   bool            `json:"locked,omitempty"`
+	StartsAt entity.Tick     `json:"startsAt,omitempty"`
+	gathering
 }
 
 type savedSeat struct {
@@ -51,7 +55,9 @@ func (r *Room) note(name string, value any) {
 	r.notes = append(r.notes, Note{name, must(json.Marshal(value))})
 }
 
-func (r *Room) savedRoom() savedRoom { return savedRoom{Host: r.host, Locked: r.locked} }
+func (r *Room) savedRoom() savedRoom {
+	return savedRoom{Host: r.host, Locked: r.locked, StartsAt: r.startsAt, gathering: r.gathering}
+}
 
 func (r *Room) noteRoom() { r.note(noteRoom, r.savedRoom()) }
 
@@ -61,7 +67,7 @@ func (s *seat) saved() savedSeat {
 
 // Save encodes what a keyframe needs beside the match. It holds no secret.
 func (r *Room) Save() []byte {
-	s := saved{Spec: r.spec, savedRoom: r.savedRoom(), Chat: r.chat, Kicked: r.kicked, Seats: make([]savedSeat, len(r.seats))}
+	s := saved{Spec: r.spec, savedRoom: r.savedRoom(), Chat: r.chat, Kicked: r.kicked, Guests: r.guests, Seats: make([]savedSeat, len(r.seats))}
 	for i, seat := range r.seats {
 		s.Seats[i] = seat.saved()
 	}
@@ -74,7 +80,7 @@ func Restore(cfg Config, state []byte, notes []Note, seqs map[entity.PlayerID]ui
 	var s saved
 	err := json.Unmarshal(state, &s)
 	r := New(cfg, s.Spec)
-	r.chat, r.kicked = s.Chat, s.Kicked
+	r.chat, r.kicked, r.guests = s.Chat, s.Kicked, s.Guests
 	for _, n := range notes {
 		switch n.Name {
 		case noteRoom:
@@ -87,9 +93,16 @@ func Restore(cfg Config, state []byte, notes []Note, seqs map[entity.PlayerID]ui
 			r.keepOut(decode[kick](n, &err))
 		case notePardon:
 			r.pardon()
+		case noteArrive:
+			if i, found := findGuest(r.guests, decode[string](n, &err)); found {
+				r.guests[i].Arrived = true
+			}
 		}
 	}
-	r.host, r.locked = s.Host, s.Locked
+	r.host, r.locked, r.startsAt, r.gathering = s.Host, s.Locked, s.StartsAt, s.gathering
+	if r.gathering.Until == 0 {
+		r.lapse()
+	}
 	r.restoreSeats(s.Seats, seqs)
 	r.electHost()
 	return r, err

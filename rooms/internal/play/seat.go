@@ -109,16 +109,21 @@ func (r *Room) seatPlayer(m *Member, e *Entrant) {
 	if len(r.seats) >= r.game.Seats {
 		r.displaceBot()
 	}
-	s := &seat{Seat: wire.Seat{Player: r.nextPlayer, Account: e.Account, Name: e.Name, Connected: true, Bot: e.Bot}, nonce: e.Nonce, heard: r.match.Tick()}
+	r.occupy(m, r.addSeat(e))
+}
+
+func (r *Room) addSeat(e *Entrant) *seat {
+	r.welcome(e.Join)
+	s := &seat{Seat: wire.Seat{Player: r.nextPlayer, Account: e.Account, Name: e.Name, Team: e.Join.StartTeam, Connected: true, Bot: e.Bot}, nonce: e.Nonce, heard: r.match.Tick()}
 	r.nextPlayer++
 	r.add(s)
 	r.counts.Joins++
 	r.note(noteSeat, s.saved())
 	r.inputs = append(r.inputs, engine.Input{Kind: engine.InputJoin, Player: s.Player, Join: e.Join})
-	r.occupy(m, s)
 	r.seatChanged(s)
 	r.electHost()
 	r.changed = true
+	return s
 }
 
 // displaceBot frees the seat of the built-in bot that came last.
@@ -173,8 +178,11 @@ func (r *Room) setAlarm(s *seat, after entity.Tick) {
 }
 
 // HoldSeats keeps the next step from counting against the players who have
-// dropped. It is for while nobody can connect.
+// dropped or are awaited. It is for while nobody can connect.
 func (r *Room) HoldSeats() {
+	if r.gathering.Until != 0 {
+		r.gathering.Until++
+	}
 	for _, s := range r.seats {
 		if !s.Connected {
 			s.alarm++
@@ -193,20 +201,20 @@ func (r *Room) expire(tick entity.Tick) {
 		case s.Connected:
 			r.drop(s)
 		default:
-			r.vacate(s)
+			r.vacate(s, engine.TimedOut)
 			i--
 		}
 	}
 }
 
 // vacate frees a seat that has no member.
-func (r *Room) vacate(s *seat) {
+func (r *Room) vacate(s *seat, why engine.LeaveReason) {
 	r.abandonQueue(s)
 	r.remove(s)
 	if r.people == 0 && r.game.Persistent {
 		r.reopen()
 	}
-	r.inputs = append(r.inputs, engine.Input{Kind: engine.InputLeave, Player: s.Player})
+	r.inputs = append(r.inputs, engine.Input{Kind: engine.InputLeave, Player: s.Player, Reason: why})
 	r.seatChanged(s)
 	r.electHost()
 	r.changed = true
@@ -217,7 +225,11 @@ func (r *Room) expel(s *seat, reason, message string) {
 	if s.member != nil {
 		r.showOut(s.member, wire.Notice(wire.NoticeLeft, wire.Left{Reason: reason, Message: message}))
 	}
-	r.vacate(s)
+	if reason == wire.LeftKicked {
+		r.vacate(s, engine.Kicked)
+	} else {
+		r.vacate(s, engine.RoomClosed)
+	}
 }
 
 // empty sends everyone back to the lobby.
@@ -227,14 +239,14 @@ func (r *Room) empty(reason, message string) {
 		r.showOut(r.members[0], left)
 	}
 	for len(r.seats) > 0 {
-		r.vacate(r.seats[0])
+		r.vacate(r.seats[0], engine.RoomClosed)
 	}
 }
 
 // electHost sees that the room has a host if it has a person: the one who has
 // been seated longest, of those connected if any is.
 func (r *Room) electHost() {
-	if r.seat(r.host) != nil {
+	if r.seat(r.host) != nil || r.hostless() {
 		return
 	}
 	var host entity.PlayerID

@@ -33,13 +33,14 @@ func (r *Recorder) Stop() {
 	r.stopping = !r.failed && !r.ended && r.enc.Tick()%engine.KeyframeEvery == 0
 }
 
-// End adds the end record of a room that has closed or failed. The recorder then
-// lets go of the match, since its outputs may keep it waiting for hours.
-func (r *Recorder) End(reason string) {
+// End adds the end record of a room that has closed or failed, with a summary that
+// Resumed gives back. The recorder then lets go of the match, since its outputs
+// may keep it waiting for hours.
+func (r *Recorder) End(reason string, summary []byte) {
 	r.seal()
 	if !r.ended {
 		r.ended = true
-		k := r.enc.End(r.match, r.failed, thlog.Body{Outputs: r.w.outbox.list(), Reason: reason})
+		k := r.enc.End(r.match, r.failed, thlog.Body{Room: summary, Outputs: r.w.outbox.list(), Reason: reason})
 		k.Gap, r.gap = r.gap, false
 		r.filling.add(part{keyframe: &k}, k.Tick)
 	}

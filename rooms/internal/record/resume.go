@@ -38,6 +38,9 @@ type Resumed struct {
 	// Ended says that the room had closed or panicked, and must not play
 	// again. Only Finish is left to do, and there is no Match.
 	Ended bool
+	// Summary and Reason are from the end record, if there is one.
+	Summary []byte
+	Reason  string
 
 	cfg     Config
 	log     storage.Log
@@ -45,19 +48,24 @@ type Resumed struct {
 	closed  bool        // the log has its end record
 	tail    *tail
 	cause   string
+	gap     bool   // the match does not follow from the log
 	filler  []byte // ticks that were played to reach a keyframe
 	outputs []thlog.Output
 }
 
-// Resume claims a room's log, and replays it from its last keyframe. It moves
-// the match to its game's newest rules and the latest engine revision if it can.
+// Resume claims a room's log, and replays it from its last keyframe. The match
+// keeps its rules if they are among those given, unless it is persistent; otherwise it
+// moves to the newest. With lost, it gives up the inputs after the keyframe, and counts them there.
 // It changes nothing in the log. The error is ErrUnfit or the store's:
 // storage.ErrNotFound and storage.ErrFinished mean that there is nothing to resume.
-func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []engine.Rules) (*Resumed, error) {
+func Resume(ctx context.Context, cfg Config, room string, epoch uint64, rules []engine.Rules, lost *Loss) (*Resumed, error) {
 	return open(ctx, cfg, room, epoch, func(res *Resumed) error {
 		state, steps, err := res.read()
 		if err != nil || res.Ended {
 			return err
+		}
+		if lost != nil {
+			return res.rewind(rules, state, lost)
 		}
 		return res.revive(rules, state, steps)
 	})
@@ -110,7 +118,7 @@ func (res *Resumed) read() (state []byte, steps int, err error) {
 				res.outputs = body.Outputs
 			}
 			if res.last = item.Tick; item.End {
-				res.Ended, res.closed = true, true
+				res.Ended, res.closed, res.Summary, res.Reason = true, true, body.Room, body.Reason
 			} else {
 				state, steps, res.State, res.Notes = body.State, 0, body.Room, nil
 				clear(res.Seqs)
@@ -153,6 +161,9 @@ func (res *Resumed) revive(games playback.Games, state []byte, steps int) error 
 	}
 	recorded, lacking := games.For(&wanted)
 	newest := games.Newest(h.Game)
+	if lacking == nil && !persistent(recorded, h) {
+		newest = recorded // a match finishes under the rules that it began with
+	}
 	if newest == nil || newest.Info().Version <= h.Version {
 		if lacking != nil {
 			return lacking
@@ -164,7 +175,7 @@ func (res *Resumed) revive(games playback.Games, state []byte, steps int) error 
 	if lacking != nil {
 		if steps > 0 {
 			return fmt.Errorf("the last %d ticks, which come after the last keyframe, replay only under version %d: "+
-				"register that version too, or run the old build and stop it cleanly before you upgrade: %w", steps, h.Version, lacking)
+				"register that version too, run the old build and stop it cleanly, or give those ticks up with \"tickhall resume %s --from-keyframe\": %w", steps, h.Version, h.Room, lacking)
 		}
 		return res.upgrade(newest, state)
 	}
@@ -212,6 +223,11 @@ func (res *Resumed) replay(rules engine.Rules, state []byte) error {
 	return nil
 }
 
+func persistent(rules engine.Rules, h *thlog.Header) bool {
+	setup, err := h.Setup(rules)
+	return err == nil && setup.Config.Persistent
+}
+
 func sameJSON(a, b json.RawMessage) bool {
 	x, _ := json.Marshal(a)
 	y, _ := json.Marshal(b)
@@ -238,6 +254,14 @@ func (res *Resumed) playToKeyframe() error {
 func (res *Resumed) upgrade(rules engine.Rules, state []byte) error {
 	h := *res.tail.header
 	h.Engine = engine.LatestRevision
+	if rules.Info().Version > h.Version {
+		options, reset, err := rules.CarryOptions(h.Options)
+		if h.Options = options; err != nil {
+			return err
+		} else if len(reset) > 0 {
+			cmp.Or(res.cfg.Logger, slog.Default()).Warn("some of the room's options do not fit its new rules, and take their defaults", "room", h.Room, "options", reset)
+		}
+	}
 	m, err := playback.Restore(rules, &h, state)
 	if err != nil {
 		return fmt.Errorf("upgrade from version %d to %d: %w", res.tail.header.Version, rules.Info().Version, err)
@@ -261,7 +285,7 @@ func (res *Resumed) Start(state StateFunc) *Recorder {
 		}
 	}
 	r := newRecorder(res.cfg, h, res.Match, tick, state)
-	r.cause, r.failed, r.ended = res.cause, res.Ended, res.closed
+	r.cause, r.failed, r.ended, r.gap = res.cause, res.Ended, res.closed, res.gap
 	r.w.log, r.w.segmentSize = res.log, res.tail.size
 	r.w.written.Store(int64(res.last))
 	for _, o := range res.outputs {

@@ -69,6 +69,7 @@ func TestResumeAfterACutAtAnyByte(t *testing.T) {
 	}
 }
 
+// A match keeps its rules where it can, so these rooms are persistent.
 func TestUpgrade(t *testing.T) {
 	for name, c := range map[string]struct {
 		stopAt, resumeAt entity.Tick
@@ -83,6 +84,7 @@ func TestUpgrade(t *testing.T) {
 			if r.play(c.stopAt); c.stopAt == 120 {
 				must(t, r.Suspend(t.Context()))
 			}
+			r.persistent = true
 			res := r.resume(c.rules...)
 			if res.Match.Tick() != c.resumeAt || res.Rules.Info().Version != 2 || len(res.Match.Store().All()) != 2 {
 				t.Fatalf("resumed on tick %d under version %d", res.Match.Tick(), res.Rules.Info().Version)

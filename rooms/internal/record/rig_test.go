@@ -101,13 +101,14 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 type rig struct {
 	testing.TB
 	*record.Recorder
-	dir    string
-	store  *faulty
-	cfg    record.Config
-	output lockedBuffer
-	epoch  uint64
-	match  engine.Match
-	script thlogtest.Script
+	dir        string
+	store      *faulty
+	cfg        record.Config
+	output     lockedBuffer
+	epoch      uint64
+	match      engine.Match
+	script     thlogtest.Script
+	persistent bool // the games that it resumes with
 }
 
 func newRig(t testing.TB, script thlogtest.Script) *rig {
@@ -140,14 +141,16 @@ func (r *rig) crash() {
 
 func (r *rig) games(variants ...tally.Variant) (rules []engine.Rules) {
 	for _, v := range variants {
-		rules = append(rules, thlogtest.Rules(r, tally.Game(v)))
+		g := tally.Game(v)
+		g.Room.Persistent = r.persistent
+		rules = append(rules, thlogtest.Rules(r, g))
 	}
 	return rules
 }
 
 func (r *rig) load(variants ...tally.Variant) (*record.Resumed, error) {
 	r.epoch++
-	return record.Resume(r.Context(), r.cfg, "room", r.epoch, r.games(variants...))
+	return record.Resume(r.Context(), r.cfg, "room", r.epoch, r.games(variants...), nil)
 }
 
 func (r *rig) resume(variants ...tally.Variant) *record.Resumed {
@@ -177,7 +180,7 @@ func (r *rig) Suspend(ctx context.Context) error {
 }
 
 func (r *rig) Finish(ctx context.Context, reason string) error {
-	r.End(reason)
+	r.End(reason, nil)
 	return r.Recorder.Finish(ctx)
 }
 

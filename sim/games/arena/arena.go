@@ -47,6 +47,7 @@ func Game() *sim.Game {
 	sim.RegisterOptions(g, options)
 	sim.RegisterPreset(g, "classic", classic)
 	sim.RegisterRoom(g, room)
+	sim.RegisterQueue(g, "duel", sim.Queue{Preset: "classic", Teams: []int{1, 1}, Gap: 100, Widen: 25, BotsAfter: 10 * sim.Second})
 
 	sim.RegisterEntity[Fighter](g)
 	sim.RegisterEntity[Bullet](g)

@@ -1,0 +1,252 @@
+package queue
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tickhall/tickhall/internal/wire"
+)
+
+// A person is an account that has a party or a search, or has just asked for one.
+type person struct {
+	Person
+	group *group
+	desk  *session  // nil while away
+	conn  int64     // the latest
+	away  time.Time // since when
+	// vouched is false for one whom only another member's copy has put in a party.
+	vouched bool
+
+	match *Match
+	ended string
+}
+
+// A group is the coordinator's current version of a Group.
+type group struct {
+	*Group
+	booking bool // its room is being made
+}
+
+var errMatched = wire.Errorf(wire.CodeWrongPhase, "a match has just been found")
+
+func (c *Coordinator) person(who Person) *person {
+	p := c.people[who.Account]
+	if p == nil {
+		p = &person{Person: who, away: time.Now()}
+		c.people[who.Account] = p
+		c.standAlone(p)
+	}
+	return p
+}
+
+func (c *Coordinator) standAlone(p *person) {
+	p.group = &group{Group: &Group{Leader: p.Account, Members: []Person{p.Person}}}
+	p.tell()
+}
+
+// tell has the person's view sent with the next reply to their desk.
+func (p *person) tell() {
+	if p.desk != nil {
+		p.desk.dirty[p] = struct{}{}
+	}
+}
+
+func (c *Coordinator) tellAll(g *group) {
+	for _, m := range g.Members {
+		c.people[m.Account].tell()
+	}
+}
+
+// change makes the group's next version.
+func (c *Coordinator) change(g *group, edit func(*Group)) {
+	next := *g.Group
+	next.Version++
+	edit(&next)
+	c.set(g, &next)
+}
+
+func (c *Coordinator) set(g *group, to *Group) {
+	if g.Group = to; to.Search != nil {
+		c.searching[g] = struct{}{}
+	} else {
+		delete(c.searching, g)
+	}
+	if len(to.Members) == 0 {
+		delete(c.parties, to.Code)
+	}
+	c.tellAll(g)
+}
+
+// endSearch takes a group out of its queue for good, if it is in one.
+func (c *Coordinator) endSearch(g *group, why string) {
+	if g.Search != nil {
+		for _, m := range g.Members {
+			c.people[m.Account].ended = why
+		}
+	}
+	if g.Resumable != "" {
+		c.change(g, func(g *Group) { g.Search, g.Resumable = nil, "" })
+	}
+}
+
+// leave has a person stand alone, with no search. The member who has been there longest leads on.
+func (c *Coordinator) leave(p *person) {
+	g := p.group
+	c.endSearch(g, wire.EndedPartyChanged)
+	c.change(g, func(g *Group) {
+		g.Members = slices.DeleteFunc(slices.Clone(g.Members), func(m Person) bool { return m.Account == p.Account })
+		if g.Leader == p.Account && len(g.Members) > 0 {
+			g.Leader = g.Members[0].Account
+		}
+	})
+	c.standAlone(p)
+}
+
+// apply does what a connection asks, once it is known to be the account's latest.
+func (c *Coordinator) apply(p *person, op *Op) *wire.Error {
+	g := p.group
+	if g.booking && op.Verb != Attach && op.Verb != Enter {
+		return errMatched
+	}
+	switch op.Verb {
+	case Attach:
+		c.resume(p, op.Search)
+	case Enter:
+		return c.enter(p, op.Search)
+	case Cancel:
+		c.endSearch(g, wire.EndedCancelled)
+	case CreateParty:
+		if g.Code == "" {
+			c.endSearch(g, wire.EndedPartyChanged)
+			c.change(g, func(g *Group) { g.Code = rand.Text()[:8] })
+			c.parties[g.Code] = g
+		}
+	case JoinParty:
+		return c.join(p, op.Target)
+	case LeaveParty:
+		if g.Code != "" {
+			c.leave(p)
+		}
+	case Kick:
+		return c.kick(p, op.Target)
+	default:
+		return wire.Errorf(wire.CodeUnknownMethod, "the node that keeps the queues does not know that request")
+	}
+	return nil
+}
+
+// typed undoes what people do to a code that they copy. Its alphabet has no 0, 1 or 8.
+var typed = strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B")
+
+func (c *Coordinator) join(p *person, code string) *wire.Error {
+	g := c.parties[typed.Replace(strings.ToUpper(strings.TrimSpace(code)))]
+	switch {
+	case g == nil:
+		return wire.Errorf(wire.CodeNotFound, "no party has that code")
+	case g == p.group:
+		return nil
+	case g.booking:
+		return errMatched
+	case len(g.Members) >= c.cfg.Party:
+		return wire.Errorf(wire.CodeFull, "the party has %d members, and takes no more", len(g.Members))
+	}
+	c.leave(p)
+	c.endSearch(g, wire.EndedPartyChanged)
+	p.group = g
+	c.change(g, func(g *Group) { g.Members = append(slices.Clip(g.Members), p.Person) })
+	return nil
+}
+
+func (c *Coordinator) kick(p *person, account string) *wire.Error {
+	g := p.group
+	switch {
+	case g.Code == "" || g.Leader != p.Account:
+		return wire.Errorf(wire.CodeNotLeader, "only the leader of a party may kick")
+	case account == p.Account || !g.has(account):
+		return wire.Errorf(wire.CodeNotFound, "the party has no other member with that account")
+	}
+	c.leave(c.people[account])
+	return nil
+}
+
+// restore takes in a member's copy of their party, unless the coordinator knows better.
+func (c *Coordinator) restore(p *person, copied *Group) {
+	g := c.parties[copied.Code]
+	if g != nil && g.Version >= copied.Version || p.vouched && p.group.Code != "" && p.group != g || !copied.has(p.Account) {
+		return
+	}
+	if g == nil {
+		g = &group{Group: &Group{}}
+		c.parties[copied.Code] = g
+	}
+	for _, m := range g.Members {
+		if !copied.has(m.Account) {
+			c.standAlone(c.people[m.Account])
+		}
+	}
+	next := *copied
+	next.Members = nil
+	for _, m := range copied.Members {
+		if member := c.person(m); member.group == g || member == p || !member.vouched {
+			if member.group != g {
+				c.leave(member)
+			}
+			member.group, next.Members = g, append(next.Members, m)
+		}
+	}
+	if len(next.Members) < len(copied.Members) {
+		next.Version, next.Search, next.Resumable = next.Version+1, nil, ""
+	}
+	if !next.has(next.Leader) {
+		next.Leader = next.Members[0].Account
+	}
+	c.set(g, &next)
+}
+
+// enter starts a search, unless the group has one in that queue.
+func (c *Coordinator) enter(p *person, s *Search) *wire.Error {
+	g := p.group
+	if room, queue := c.cfg.MatchOf(p.Account); queue == s.key() {
+		p.match = &Match{Room: room, Search: s}
+		return nil
+	}
+	switch {
+	case g.Leader != p.Account:
+		return wire.Errorf(wire.CodeNotLeader, "only the leader of a party may queue it")
+	case g.Search != nil && g.Search.key() == s.key():
+		return nil
+	case g.booking:
+		return errMatched
+	case !sameAccounts(g.Members, s.Members):
+		return ErrPartyChanged
+	}
+	for _, m := range g.Members {
+		if room, _ := c.cfg.MatchOf(m.Account); room != "" {
+			return wire.Errorf(wire.CodeInRoom, "%s has a seat in a match that is not over", m.Name)
+		}
+	}
+	c.change(g, func(g *Group) { g.Search, g.Resumable = s, s.ID })
+	return nil
+}
+
+// resume takes a search up again, after a lost connection or a match that was called off.
+func (c *Coordinator) resume(p *person, s *Search) {
+	if s == nil {
+		return
+	}
+	switch room, queue := c.cfg.MatchOf(p.Account); {
+	case queue == s.key():
+		p.match = &Match{Room: room, Search: s}
+	case p.group.Search != nil:
+	case sameAccounts(p.group.Members, s.Members) && (p.group.Code == "" || p.group.Resumable == s.ID):
+		c.change(p.group, func(g *Group) { g.Search, g.Resumable = s, s.ID })
+	default:
+		p.ended = wire.EndedPartyChanged
+	}
+}
+
+func sameAccounts(a, b []Person) bool {
+	return slices.EqualFunc(a, b, func(x, y Person) bool { return x.Account == y.Account })
+}

@@ -1,0 +1,199 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/engine"
+)
+
+// A Ticket is a player or a party, as a rule sees it.
+type Ticket struct {
+	Accounts   []string
+	Rating     float64
+	Attributes map[string]string
+	Waited     time.Duration
+}
+
+// Teams are a match: for each team, the indices of its tickets. Bots take the seats that are left.
+type Teams [][]int
+
+// A Rule is how one queue makes matches.
+type Rule struct {
+	engine.Queue
+	HasBot bool
+	// Custom, if set, takes the place of the matching by rating.
+	Custom func(context.Context, []Ticket) ([]Teams, error)
+}
+
+// gap is the widest spread of ratings that a ticket accepts by now.
+func (r *Rule) gap(waited time.Duration) float64 {
+	gap := float64(r.Gap) + float64(r.Widen)*waited.Seconds()
+	switch {
+	case r.Gap == 0 && r.Widen == 0 && r.MaxGap == 0:
+		return math.Inf(1)
+	case r.MaxGap > 0:
+		return min(gap, float64(r.MaxGap))
+	}
+	return gap
+}
+
+// A rung is a ticket on a ladder: the tickets that have equal attributes, in order of rating.
+type rung struct {
+	ticket, size int
+	rating, gap  float64
+	below, above *rung // the nearest that are not matched
+	matched      bool
+}
+
+// byRating gives each ticket in turn, the oldest first, the nearest others that
+// make whole teams with it. The work for one ticket is bounded, so a pass takes
+// time in proportion to the tickets, besides sorting them.
+func (r *Rule) byRating(tickets []Ticket) (matches []Teams) {
+	f := finder{sizes: r.Teams, players: r.Players(), free: make([]int, len(r.Teams)), ofSize: make([]int, slices.Max(r.Teams)+1)}
+	botsAfter := time.Duration(r.BotsAfter) * time.Second / time.Duration(entity.Second)
+	for i, anchor := range r.ladders(tickets) {
+		if anchor.matched || !f.find(anchor, botsAfter > 0 && tickets[i].Waited >= botsAfter) {
+			continue
+		}
+		teams := make([][]*rung, len(r.Teams))
+		for _, p := range f.chosen {
+			p.rung.remove()
+			teams[p.team] = append(teams[p.team], p.rung)
+		}
+		balance(teams, r.Teams)
+		match := make(Teams, len(teams))
+		for t, team := range teams {
+			for _, g := range team {
+				match[t] = append(match[t], g.ticket)
+			}
+		}
+		matches = append(matches, match)
+	}
+	return matches
+}
+
+// ladders links the tickets, and returns each one's rung.
+func (r *Rule) ladders(tickets []Ticket) []*rung {
+	rungs, byTicket, ladders := make([]rung, len(tickets)), make([]*rung, len(tickets)), map[string][]*rung{}
+	for i, t := range tickets {
+		rungs[i] = rung{ticket: i, size: len(t.Accounts), rating: t.Rating, gap: r.gap(t.Waited)}
+		byTicket[i] = &rungs[i]
+		// A party can be too large if the queue has changed under it.
+		if rungs[i].matched = rungs[i].size > slices.Max(r.Teams); !rungs[i].matched {
+			kind := fmt.Sprintf("%q", t.Attributes)
+			ladders[kind] = append(ladders[kind], &rungs[i])
+		}
+	}
+	for _, ladder := range ladders {
+		slices.SortFunc(ladder, func(a, b *rung) int { return cmp.Or(cmp.Compare(a.rating, b.rating), cmp.Compare(a.ticket, b.ticket)) })
+		for i := 1; i < len(ladder); i++ {
+			ladder[i].below, ladder[i-1].above = ladder[i-1], ladder[i]
+		}
+	}
+	return byTicket
+}
+
+func (g *rung) remove() {
+	if g.matched = true; g.below != nil {
+		g.below.above = g.above
+	}
+	if g.above != nil {
+		g.above.below = g.below
+	}
+}
+
+// A finder packs tickets into teams, and reuses its memory from one anchor to the next.
+type finder struct {
+	sizes   []int
+	players int
+
+	near   []*rung // the anchor, and then its candidates, the nearest first
+	ofSize []int   // how many of those have each size
+	free   []int   // seats, by team
+	chosen []placed
+	budget int // steps left for this anchor
+}
+
+type placed struct {
+	rung *rung
+	team int
+}
+
+// spread is the lowest and the highest rating in a match so far, and the least gap that its tickets accept.
+type spread struct{ low, high, gap float64 }
+
+func (s spread) with(g *rung) (spread, bool) {
+	s = spread{min(s.low, g.rating), max(s.high, g.rating), min(s.gap, g.gap)}
+	return s, s.high-s.low <= s.gap
+}
+
+// find fills chosen with a match that has the anchor. With bots, seats may stay open.
+func (f *finder) find(anchor *rung, bots bool) bool {
+	supply := f.gather(anchor)
+	f.chosen, f.budget = f.chosen[:0], 16*f.players+128
+	copy(f.free, f.sizes)
+	s := spread{anchor.rating, anchor.rating, anchor.gap}
+	if found := f.pack(0, f.players, supply, s); found || !bots {
+		return found
+	}
+	for _, g := range f.near {
+		team := slices.Index(f.free, slices.Max(f.free))
+		if wider, ok := s.with(g); ok && f.free[team] >= g.size {
+			s, f.free[team], f.chosen = wider, f.free[team]-g.size, append(f.chosen, placed{g, team})
+		}
+	}
+	return true
+}
+
+// gather lists the anchor's candidates, and counts their players. It takes only so
+// many of each size, so that a crowd of pairs cannot hide the lone player whom they need.
+func (f *finder) gather(anchor *rung) (supply int) {
+	f.near, supply = append(f.near[:0], anchor), anchor.size
+	clear(f.ofSize)
+	below, above := anchor.below, anchor.above
+	for looks := 256 + 8*f.players; looks > 0 && f.ofSize[1] < 2*f.players; looks-- {
+		g := above
+		if below != nil && (above == nil || anchor.rating-below.rating <= above.rating-anchor.rating) {
+			g, below = below, below.below
+		} else if above != nil {
+			above = above.above
+		}
+		if g == nil || math.Abs(g.rating-anchor.rating) > anchor.gap {
+			break
+		}
+		if math.Abs(g.rating-anchor.rating) <= g.gap && f.ofSize[g.size]*g.size < 2*f.players {
+			f.near, supply = append(f.near, g), supply+g.size
+			f.ofSize[g.size]++
+		}
+	}
+	return supply
+}
+
+// pack fills the free seats from the candidates from i on, whose players number supply.
+// If it fails, it leaves the finder as it was.
+func (f *finder) pack(i, seats, supply int, s spread) bool {
+	if f.budget--; seats == 0 || supply < seats || f.budget < 0 {
+		return seats == 0
+	}
+	g := f.near[i]
+	if wider, ok := s.with(g); ok {
+		for team, free := range f.free {
+			// Teams with as many free seats are alike, so one of them is tried.
+			if free < g.size || slices.Index(f.free, free) < team {
+				continue
+			}
+			f.free[team], f.chosen = free-g.size, append(f.chosen, placed{g, team})
+			if f.pack(i+1, seats-g.size, supply-g.size, wider) {
+				return true
+			}
+			f.free[team], f.chosen = free, f.chosen[:len(f.chosen)-1]
+		}
+	}
+	return i > 0 && f.pack(i+1, seats, supply-g.size, s)
+}
