@@ -30,7 +30,7 @@ sling.reload = 3
 		t.Errorf("status %d, %s%s", status, stdout, stderr)
 	}
 
-	c, err := client.Dial(t.Context(), client.Config{URLs: []string{startServe(t, app, dir, "--config", file).play.String()}})
+	c, err := client.Dial(t.Context(), client.Config{URLs: []string{startServe(t, app, dir, "--config", file).play.JoinPath("ws").String()}})
 	if err != nil {
 		t.Fatal(err)
 	}
