@@ -23,6 +23,7 @@ type botsCmd struct {
 	Options  string        `placeholder:"JSON" help:"Options for the new rooms, of those that clients may set."`
 	Rooms    count         `default:"1" help:"How many rooms to make."`
 	Room     string        `placeholder:"ID" help:"Join this room, and make none."`
+	Queue    string        `placeholder:"NAME" help:"Send rooms times players bots through this queue, and make no rooms."`
 	Players  count         `default:"16" help:"How many bots in each room."`
 	Duration duration      `default:"30s" help:"How long to play, once all have joined."`
 	Seed     *uint64       `placeholder:"N" help:"Seeds the bots' choices. By default, a random one."`
@@ -76,7 +77,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 
 func (c *botsCmd) config(e *env) (cfg bots.Config, err error) {
 	cfg = bots.Config{
-		Preset: c.Preset, Rooms: int(c.Rooms), Room: c.Room, Players: int(c.Players), Duration: time.Duration(c.Duration),
+		Preset: c.Preset, Rooms: int(c.Rooms), Room: c.Room, Queue: c.Queue, Players: int(c.Players), Duration: time.Duration(c.Duration),
 		Seed: uint64(rand.Uint32()), InputRate: c.Rate, Lag: c.Lag, Jitter: c.Jitter, CutEvery: c.CutEvery,
 	}
 	if cfg.Game, err = e.game(c.Game); err != nil {
@@ -87,6 +88,8 @@ func (c *botsCmd) config(e *env) (cfg bots.Config, err error) {
 		return cfg, usagef("--rooms times --players is more than %d bots: run them from several machines", maxBots)
 	case c.Room != "" && (c.Rooms > 1 || c.Preset != "" || c.Options != ""):
 		return cfg, usagef("--room joins a room that exists: drop --rooms, --preset and --options")
+	case c.Queue != "" && (c.Room != "" || c.Preset != "" || c.Options != ""):
+		return cfg, usagef("--queue chooses the rooms and their options: drop --room, --preset and --options")
 	case min(c.Lag, c.Jitter, c.CutEvery) < 0:
 		return cfg, usagef("--lag, --jitter and --cut-every cannot be negative")
 	case !(c.Rate >= 0 && c.Rate <= 1000):

@@ -71,6 +71,14 @@ func (b *bot) live(ctx context.Context) {
 	if c != nil {
 		defer c.Close()
 	}
+	if err == nil && b.Queue != "" {
+		// This is outside arrive, whose turn the bot's opponents may be waiting for.
+		first, cancel := context.WithTimeout(ctx, joinTimeout)
+		if err = b.findMatch(first, c); errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("the queue found no match within %v: is the number of bots a multiple of a match's?", joinTimeout)
+		}
+		cancel()
+	}
 	if err != nil {
 		b.tally.fail("could not join", err)
 	} else {
@@ -82,12 +90,35 @@ func (b *bot) live(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	if err = b.play(ctx); err == nil {
+	for err = b.play(ctx); errors.Is(err, errMatchOver); err = b.play(ctx) {
+		if err = b.leave(); err == nil || errors.Is(err, client.ErrRoomClosed) {
+			err = b.findMatch(ctx, c)
+		}
+		if err != nil {
+			break
+		}
+		b.tally.enter(b.room.ID())
+	}
+	if err == nil {
 		err = b.leave()
+	} else if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = nil
 	}
 	if b.tally.unseat(); err != nil {
 		b.tally.fail("lost its seat", err)
 	}
+}
+
+// errMatchOver sends a bot back to its queue.
+var errMatchOver = errors.New("the match is over")
+
+func (b *bot) findMatch(ctx context.Context, c *client.Client) error {
+	room, err := c.Queue(ctx, client.Ticket{Game: b.Game.Name(), Queue: b.Queue})
+	if err == nil {
+		b.room, b.stats, b.unacked, b.highest = room, client.Stats{}, nil, 0
+		b.lastPatch, b.held, b.queue = time.Time{}, command{}, nil
+	}
+	return err
 }
 
 func (b *bot) arrive(ctx context.Context) (*client.Client, error) {
@@ -109,8 +140,15 @@ func (b *bot) arrive(ctx context.Context) (*client.Client, error) {
 		return nil, err
 	}
 	p := b.party
-	if other, taken := p.accounts.LoadOrStore(c.Account(), b.number); taken {
+	accounts := &p.accounts
+	if b.Queue != "" {
+		accounts = &b.queued
+	}
+	if other, taken := accounts.LoadOrStore(c.Account(), b.number); taken {
 		return c, fmt.Errorf("its account is also that of bot %d, and an account holds one seat in a room: give each bot a token with its own subject", other)
+	}
+	if b.Queue != "" {
+		return c, nil
 	}
 	p.once.Do(func() {
 		if p.room != "" {
@@ -188,10 +226,13 @@ func (b *bot) play(ctx context.Context) (err error) {
 		case <-ctx.Done():
 			return nil
 		}
-		if err := b.poll(); err != nil {
+		err := b.poll()
+		state, passed := b.room.State(), now.Sub(last)
+		if b.Queue != "" && state.Phase == client.Over && (!state.RematchVote || errors.Is(err, client.ErrRoomClosed)) {
+			return errMatchOver
+		} else if err != nil {
 			return err
 		}
-		state, passed := b.room.State(), now.Sub(last)
 		if state.Phase != client.Playing {
 			b.lastPatch, b.held, b.queue = time.Time{}, command{}, b.queue[:0]
 			b.wait(ctx, state, now)
@@ -253,10 +294,15 @@ func (b *bot) wait(ctx context.Context, state client.State, now time.Time) {
 	}
 	me := b.room.Player()
 	unready := func(s client.Seat) bool { return !s.Ready && !s.Bot && s.Player != state.Host }
+	silent := slices.ContainsFunc(state.Roster, func(s client.Seat) bool { return s.Player == me && !s.Ready })
 	var ask func(context.Context) error
 	switch {
+	case state.Phase == client.Over && state.RematchVote:
+		if silent {
+			ask = b.room.Rematch
+		}
 	case state.Host != me:
-		if state.Phase == client.Waiting && slices.ContainsFunc(state.Roster, func(s client.Seat) bool { return s.Player == me && !s.Ready }) {
+		if state.Phase == client.Waiting && silent {
 			ask = func(ctx context.Context) error { return b.room.Ready(ctx, true) }
 		}
 	case state.Phase == client.Over:

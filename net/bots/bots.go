@@ -29,6 +29,9 @@ type Config struct {
 	Options        any
 	// Room is the ID of a room for Players bots to join instead.
 	Room string
+	// Queue names one of the game's queues, through which all Rooms × Players bots go instead, each alone. After a
+	// match they vote for a rematch if the room takes votes, and else queue again.
+	Queue string
 
 	// Duration counts from when every bot has a seat or has failed. With 0 they play for as long as the context lasts
 	// and any has a seat.
@@ -72,6 +75,8 @@ func (cfg *Config) check() error {
 		return fmt.Errorf("the input rate is %v: give 0 to %d messages a second", cfg.InputRate, maxInputRate)
 	case cfg.Room != "" && cfg.Rooms > 1:
 		return errors.New("bots either join one room or make several: give a room or a number of rooms")
+	case cfg.Queue != "" && (cfg.Room != "" || cfg.Preset != "" || cfg.Options != nil):
+		return errors.New("a queue chooses the room, its preset and its options: give a queue or those")
 	}
 	cfg.Rooms, cfg.Players, cfg.Name = max(cfg.Rooms, 1), max(cfg.Players, 1), cmp.Or(cfg.Name, "Bot")
 	if cfg.Dial == nil {
@@ -86,6 +91,7 @@ type run struct {
 	rules   engine.Rules
 	joining chan struct{} // holds a token for each bot that is
 	tally   tally
+	queued  sync.Map // like a party's accounts, for the bots in a queue
 }
 
 // A party is the bots of one room.

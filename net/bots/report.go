@@ -111,6 +111,9 @@ func (t *tally) seat(room string) {
 	t.change(func() { t.joined, t.seated, t.rooms[room] = t.joined+1, t.seated+1, true })
 }
 
+// enter counts the room of a bot that has had a seat before.
+func (t *tally) enter(room string) { t.change(func() { t.rooms[room] = true }) }
+
 func (t *tally) fail(how string, err error) {
 	cause := how + ": " + ownPort.ReplaceAllString(err.Error(), "")
 	t.change(func() {

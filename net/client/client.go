@@ -57,13 +57,17 @@ type Client struct {
 
 	subscribing sync.Mutex // keeps an unsubscription from overtaking the next subscription
 
-	mu       sync.Mutex
-	link     *link         // nil while reconnecting
-	up       chan struct{} // closed while link is set
-	welcome  welcome
-	entering bool
-	place    place // nil in the lobby
-	lobby    *subscription
+	matchmaking matchmaking
+
+	mu        sync.Mutex
+	link      *link         // nil while reconnecting
+	up        chan struct{} // closed while link is set
+	welcome   welcome
+	entering  bool
+	place     place // nil in the lobby
+	lobby     *subscription
+	mailboxes []*mailbox
+	hearing   *link // the one whose messages from the back end count
 }
 
 // A place is a room that the client plays in, watches or follows.
@@ -93,6 +97,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	}
 	cfg.URLs, cfg.Retry = slices.Clone(cfg.URLs), cmp.Or(cfg.Retry, time.Minute)
 	c := &Client{cfg: cfg, up: make(chan struct{})}
+	c.matchmaking.rejoining, c.matchmaking.changed = make(chan struct{}, 1), make(chan struct{})
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	var errs []error
 	for _, url := range cfg.URLs {
@@ -109,7 +114,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	return nil, errors.Join(errs...)
 }
 
-// Close gives up the client's seat, if it has one and a link, and frees the client.
+// Close gives up the client's seat, party and search, if it has a link, and frees the client.
 func (c *Client) Close() {
 	c.fail(ErrClosed)
 	c.tasks.Wait()
@@ -217,6 +222,7 @@ func (c *Client) install(l *link) {
 	if s := c.lobby; s != nil {
 		c.tasks.Go(func() { s.renew(l) })
 	}
+	c.tasks.Go(func() { c.keepStanding(l) })
 }
 
 // current waits for a link.

@@ -45,6 +45,10 @@ var (
 	ErrTooLarge   error = &Error{Code: wire.CodeTooLarge}
 	ErrKicked     error = &Error{Code: wire.LeftKicked}
 	ErrRoomClosed error = &Error{Code: wire.LeftClosed}
+	ErrNotLeader  error = &Error{Code: wire.CodeNotLeader}
+	// ErrCancelled and ErrPartyChanged end a search: another member cancelled it, or someone joined or left the party.
+	ErrCancelled    error = &Error{Code: wire.EndedCancelled}
+	ErrPartyChanged error = &Error{Code: wire.EndedPartyChanged}
 )
 
 // The client's own errors.

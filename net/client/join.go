@@ -80,7 +80,7 @@ func resuming(token string) func(string) any {
 }
 
 func (c *Client) enterRoom(ctx context.Context, method string, params func(ticket string) any) (*Room, error) {
-	r := &Room{client: c, inbox: newInbox()}
+	r := &Room{client: c, inbox: newInbox(), settled: make(chan struct{})}
 	r.seat.inbox, r.seat.due = r.inbox, map[string]time.Time{}
 	if err := c.enter(ctx, r, method, params, r.seated); err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
-// A link that is silent for so many beats is pinged, and then given up: sooner in a room, which another node may be
-// running by then. Counting beats, and not reading the clock, keeps a stall of this process from passing for the server's.
+// A link that is silent for so many beats is pinged, and then given up: sooner in a room or a queue, which go on
+// elsewhere. Counting beats, and not reading the clock, keeps a stall of this process from passing for the server's.
 const (
 	beatEvery = 500 * time.Millisecond
 
@@ -34,6 +34,7 @@ type link struct {
 	writing   sync.Mutex
 	quiet     atomic.Int32              // beats since the last message
 	checks    atomic.Bool               // whether to ask for checksums
+	searching atomic.Bool               // whether the client waits in a queue
 	loading   atomic.Bool               // whether a snapshot is due
 	allowance atomic.Pointer[allowance] // nil until the hello is answered
 	largest   atomic.Int64              // the size of the largest message since then
@@ -100,12 +101,13 @@ func (l *link) beat() {
 		case <-ticker.C:
 		}
 		var msg []byte
-		switch quiet, inRoom := l.quiet.Add(1), l.checks.Load(); {
-		case quiet > giveUpAfter, inRoom && quiet >= roomGiveUpAfter && !l.downloading():
+		quiet, inRoom := l.quiet.Add(1), l.checks.Load()
+		switch brisk := inRoom || l.searching.Load(); {
+		case quiet > giveUpAfter, brisk && quiet >= roomGiveUpAfter && !l.downloading():
 			l.cut(errSilent)
 		case inRoom && beats%2 == 0:
 			msg = check
-		case quiet > pingAfter, inRoom && quiet >= roomPingAfter:
+		case quiet > pingAfter, brisk && quiet >= roomPingAfter:
 			msg = ping
 		}
 		// A write to a full socket blocks, and this goroutine must stay free to close it.
@@ -293,6 +295,10 @@ func (l *link) notice(name string, value pack.Raw) (handled bool, err error) {
 	switch name {
 	case wire.NoticeLobby:
 		return true, l.client.lobbyChanged(value)
+	case wire.NoticeMatchmaking:
+		return true, l.client.standingChanged(l, value)
+	case wire.NoticeMessage:
+		return true, l.client.deliver(l, value)
 	case wire.NoticeRedirect:
 		var to wire.Redirect
 		err := pack.Unmarshal(value, &to)

@@ -17,6 +17,7 @@ type Game struct {
 	Version    int      `json:"version"` // of its rules
 	Presets    []string `json:"presets"`
 	Spectators bool     `json:"spectators"` // whether it allows them
+	Queues     []Queue  `json:"queues"`
 }
 
 // A Listing is what the lobby shows of a public room.

@@ -89,7 +89,7 @@ func (c *Client) reconnect(old *link) error {
 	backoff := 100 * time.Millisecond // spreads out the clients of a server that has just gone
 	closed, _ := errors.AsType[*CloseError](cause)
 	switch {
-	case errors.Is(cause, errSilent):
+	case errors.Is(cause, errSilent), errors.Is(cause, ErrUnavailable):
 		urls.skip(old.url)
 	case closed == nil:
 	case closed.Code == wire.CloseRetry:

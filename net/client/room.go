@@ -11,6 +11,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
@@ -43,6 +45,11 @@ type Room struct {
 	inbox  *inbox
 	seat   seat
 
+	// settled is closed when the room first leaves its waiting phase, and then started is set, or when it ends.
+	settled  chan struct{}
+	settling sync.Once
+	started  atomic.Bool
+
 	batch     batch
 	polling   bool
 	down      bool
@@ -73,7 +80,7 @@ const (
 type State struct {
 	Phase  Phase           `json:"phase"`
 	Result json.RawMessage `json:"result"` // the game's, while the phase is Over
-	Host   entity.PlayerID `json:"host"`
+	Host   entity.PlayerID `json:"host"`   // 0 in a room that has none
 
 	// Roster is in the order of joining. In a very large room it has only the host and the client's own player, and
 	// [Room.Roster] fetches the rest.
@@ -87,6 +94,11 @@ type State struct {
 	Private     bool `json:"private"`
 	Locked      bool `json:"locked"`
 	Degraded    bool `json:"degraded"` // play is running ahead of the room's log
+
+	Expected int         `json:"expected"` // reserved seats whose players have yet to come
+	StartsAt entity.Tick `json:"startsAt"` // while a waiting room counts down
+	// RematchVote says that any player may call [Room.Rematch], which marks their seat as ready.
+	RematchVote bool `json:"rematchVote"`
 }
 
 // A Seat is one player's line in a roster.
@@ -246,6 +258,7 @@ func (r *Room) Ready(ctx context.Context, ready bool) error {
 func (r *Room) Start(ctx context.Context) error { return r.request(ctx, wire.MethodStart, nil, nil) }
 
 // Rematch goes from a finished match back to the waiting room, or where players drop in to a new round.
+// Where [State.RematchVote] is set, it is any player's vote for that.
 func (r *Room) Rematch(ctx context.Context) error {
 	return r.request(ctx, wire.MethodRematch, nil, nil)
 }

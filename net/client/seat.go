@@ -47,6 +47,9 @@ func (r *Room) seated(l *link, value pack.Raw) error {
 	r.seat.acked.Store(min(r.seat.acked.Load(), j.LastSeq))
 	l.loading.Store(true)
 	l.checks.Store(true)
+	if j.State.Phase != Waiting {
+		defer r.settle(true)
+	}
 	if r.seat.joined.Swap(j) == nil {
 		r.begin(j)
 		return nil
@@ -75,12 +78,20 @@ func (r *Room) receive(m wire.Message, whole []byte) error {
 	case wire.OpNotice:
 		if name, value, _ := m.ReadNotice(); name == wire.NoticeJoined {
 			return r.seated(r.seat.joined.Load().link, value)
+		} else if name == wire.NoticeRoom && !r.started.Load() {
+			var state State
+			if pack.Unmarshal(value, &state) == nil && state.Phase != Waiting {
+				defer r.settle(true)
+			}
 		}
 	}
 	return r.inbox.add(item{}, whole)
 }
 
-func (r *Room) end(err error) { r.inbox.end(err) }
+func (r *Room) end(err error) {
+	r.inbox.end(err)
+	r.settle(false)
+}
 
 // Send sends a command for the next tick, and returns its sequence number. The value is a struct with the fields of
 // the game's command of that name, or nil if it has none. While the link is down, commands wait for the next.
