@@ -294,3 +294,21 @@ func TestBadConfigs(t *testing.T) {
 		}
 	}
 }
+
+func TestBotsGoThroughAQueueMatchAfterMatch(t *testing.T) {
+	game := quick(new(atomic.Int32), func(send func(any)) { send(Resign{}) })
+	sim.RegisterQueue(game, "three", sim.Queue{Teams: []int{3}})
+	cfg := bots.Config{Game: game, Queue: "three", Rooms: 2, Players: 3}
+	if r := play(t, serve(t, game), cfg, func(r bots.Report) bool { return r.Rooms >= 5 }); r.Err() != nil || r.Joined != 6 || r.Rooms < 5 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestBotsVoteForARematch(t *testing.T) {
+	var rounds atomic.Int32
+	game := quick(&rounds, func(send func(any)) { send(Resign{}) })
+	game.Room.Host, game.Room.RematchVote = sim.NoHost, true
+	if r := play(t, serve(t, game), bots.Config{Game: game, Players: 3}, func(bots.Report) bool { return rounds.Load() >= 3 }); r.Err() != nil {
+		t.Error(r.Err())
+	}
+}

@@ -163,25 +163,24 @@ func (c *Client) rejoin(ctx context.Context, l *link) error {
 			tokens.Search = ""
 		}
 		done := m.link == l && m.rejoined || tokens == wire.Rejoin{}
-		m.link, m.rejoined = l, done
+		m.link, m.rejoined = l, true
 		m.mu.Unlock()
 		if done {
 			return nil
 		}
 		err := l.fetch(ctx, wire.MethodRejoin, tokens, nil)
-		if err != nil && passing(err) {
-			return err
-		}
 		m.change(func() {
-			switch {
-			case err == nil:
-				m.rejoined = true
+			switch m.rejoined = m.rejoined && err == nil; {
+			case err == nil || passing(err):
 			case tokens.Search != "":
 				m.endSearch(err)
 			default:
 				m.standing.Party, m.partyToken = nil, ""
 			}
 		})
+		if err != nil && passing(err) {
+			return err
+		}
 	}
 	return context.Cause(l.ctx)
 }

@@ -6,6 +6,8 @@ const KEPT = 100;
 
 type Kind = "update" | "status" | "chat" | "refusal" | "link" | "pause" | "leave";
 
+type Reason = "pause" | "join" | "start";
+
 interface Item {
   readonly kind: Kind;
   readonly weight: number;
@@ -16,7 +18,7 @@ interface Item {
 export class Backlog {
   private items: Item[] = [];
   private weight = 0;
-  private readonly holds = new Set<string>();
+  private readonly holds = new Set<Reason>();
   private flushing = false;
 
   /** `summarise` gives one update that stands for all that are waiting. */
@@ -30,11 +32,11 @@ export class Backlog {
     if (this.weight > MAX_WEIGHT && this.holds.has("pause")) this.shrink();
   }
 
-  hold(reason: "pause" | "join"): void {
+  hold(reason: Reason): void {
     this.holds.add(reason);
   }
 
-  release(reason: "pause" | "join"): void {
+  release(reason: Reason): void {
     this.holds.delete(reason);
     this.flush();
   }

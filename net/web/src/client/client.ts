@@ -5,9 +5,10 @@ import { TabGuest } from "./guest.js";
 import { after, host, now, Opaque, type SocketConstructor, sleep } from "./host.js";
 import { Close, closeError, type Lag, Link, type LinkOwner, PROTOCOL, SILENT, type Traffic } from "./link.js";
 import { Lobby, type LobbyChange, type LobbyFilter } from "./lobby.js";
+import { Matchmaker, type Standing } from "./matchmaker.js";
 import { Room } from "./room.js";
 import { type Off, Signals } from "./signal.js";
-import type { AnyGame, GameTypes, Joined, OnlinePlayer, RoomListing, Welcome } from "./types.js";
+import type { AnyGame, GameTypes, Joined, OnlinePlayer, Party, RoomListing, Search, Welcome } from "./types.js";
 
 export interface ClientOptions {
   name?: string;
@@ -75,7 +76,9 @@ export class Client extends Opaque {
   private readonly seeds: readonly string[];
   private readonly timeout: number;
   private readonly notices = new Signals<[never]>();
+  private readonly messages = new Signals<[never, string]>();
   private readonly owner: LinkOwner;
+  private readonly matchmaker: Matchmaker;
   private readonly guest: TabGuest | undefined;
   private link: Link | undefined;
   /** How long the last connection took to open and be greeted, in milliseconds. */
@@ -106,6 +109,27 @@ export class Client extends Opaque {
       message: (op, reader, length) => this.room?.message(op, reader, length),
       closed: (link, code, reason) => this.lost(link, code, reason),
     };
+    this.matchmaker = new Matchmaker({
+      timeout: this.timeout,
+      connected: () => this.connected(),
+      occupied: () => this.entering || this.room?.active === true,
+      join: async (id, params) => {
+        if (this.room?.active && this.room.id === id) return this.room;
+        await this.room?.leave();
+        return this.enter("joinById", { room: id, params });
+      },
+      passing,
+    });
+  }
+
+  /** The party that this client is in. */
+  get party(): Party | undefined {
+    return this.matchmaker.party;
+  }
+
+  /** Its place in a queue, or its party's. */
+  get search(): Search | undefined {
+    return this.matchmaker.search;
   }
 
   /** Connects now, rather than at the first request. */
@@ -141,6 +165,62 @@ export class Client extends Opaque {
    */
   reconnect<G extends GameTypes = AnyGame>(token: string): Promise<Room<G>> {
     return this.enter("resume", { token });
+  }
+
+  /**
+   * Puts this client, or the party that it leads, in a queue, and resolves once it is seated in a match that has
+   * started. The search outlasts a lost link, and a match that is called off because someone did not come. A client
+   * that is in another room when the match is found leaves that.
+   */
+  async queue<G extends GameTypes = AnyGame>(
+    name: string,
+    options?: Pick<JoinOptions, "params"> & { game?: string },
+  ): Promise<Room<G>> {
+    const { game, params } = only(["game", "params"], options) ?? {};
+    return (await this.matchmaker.follow(params, { game, queue: name })) as unknown as Room<G>;
+  }
+
+  /** Like `queue`, for a search that the party's leader starts, now or later, or that `rejoin` has found. */
+  async awaitMatch<G extends GameTypes = AnyGame>(options?: Pick<JoinOptions, "params">): Promise<Room<G>> {
+    return (await this.matchmaker.follow(only(["params"], options)?.params)) as unknown as Room<G>;
+  }
+
+  /** Ends the search, for the whole party. `queue` and `awaitMatch` then fail with "cancelled". */
+  cancelQueue(): Promise<void> {
+    return this.matchmaker.cancel();
+  }
+
+  /** Makes a party that this client leads. A client that is in one already stays there. */
+  createParty(): Promise<Party> {
+    return this.enterParty("createParty");
+  }
+
+  /** Takes an invitation. The party's leader queues it, and the others call `awaitMatch`. */
+  joinParty(code: string): Promise<Party> {
+    return this.enterParty("joinParty", { code });
+  }
+
+  leaveParty(): Promise<void> {
+    return this.matchmaker.request("leaveParty");
+  }
+
+  kickFromParty(account: string): Promise<void> {
+    return this.matchmaker.request("partyKick", { account });
+  }
+
+  /** Fetches the `party` and the `search` that the account had before a reload. The server keeps them for a minute. */
+  rejoin(): Promise<void> {
+    return this.matchmaker.request("rejoin", {});
+  }
+
+  /** Calls back when `party` or `search` changes, which in a queue is about once a second. */
+  onMatchmaking(run: () => void): Off {
+    return this.matchmaker.changed.on(run);
+  }
+
+  /** Hears what the server's own code sends to this account while it is connected. "*" stands for all names. */
+  onMessage<Value = unknown>(name: string, run: (value: Value, name: string) => void): Off {
+    return this.messages.on(name, run);
   }
 
   rooms(page: Page = {}): Promise<{ rooms: RoomListing[]; next?: string; total: number }> {
@@ -185,13 +265,20 @@ export class Client extends Opaque {
     return this.notices.on(name, run);
   }
 
-  /** Gives up any seat and closes the connection for good. */
+  /** Gives up any seat, party and search, and closes the connection for good. */
   close(): void {
     this.closed = true;
     this.guest?.close();
     this.watching = undefined;
+    this.matchmaker.end(new TickhallError("cancelled", "the client was closed"));
     this.room?.end({ reason: "left" });
     this.link?.close(Close.left, "the client was closed");
+  }
+
+  private async enterParty(method: string, params?: object): Promise<Party> {
+    await this.matchmaker.request(method, params);
+    if (!this.party) throw new TickhallError("not_found", "the client was taken out of the party at once");
+    return this.party;
   }
 
   private async connected(): Promise<Link> {
@@ -278,6 +365,7 @@ export class Client extends Opaque {
     const old = this.link;
     this.link = link;
     old?.close(Close.retry, "sent on to another node");
+    void this.matchmaker.attach(link);
     // If this fails, the lists stand still until the next link.
     this.watching?.load((method, params) => link.request(method, params, this.timeout)).catch(() => {});
     return link;
@@ -339,7 +427,7 @@ export class Client extends Opaque {
         } catch (failure) {
           // For a few seconds after a node has died, the others still send clients to it.
           if (!passing(failure)) throw failure;
-          if (hops === MAX_REDIRECTS - 1 || this.room?.active) {
+          if (hops === MAX_REDIRECTS - 1 || lostAt !== undefined) {
             throw new TickhallError("unavailable", `the room's node is not answering: ${(failure as Error).message}`);
           }
           await sleep(MAX_BACK_OFF_MS);
@@ -354,8 +442,14 @@ export class Client extends Opaque {
   private notice(name: string, value: unknown): void {
     if (name === "redirect") this.movedTo = (value as { url: string }).url;
     else if (name === "lobby") this.watching?.apply(value as LobbyChange);
+    else if (name === "matchmaking") this.matchmaker.notice(value as Standing);
+    else if (name === "message") this.hear(value as { name: string; value: never });
     else this.room?.notice(name, value);
     this.notices.emit(name, value as never);
+  }
+
+  private hear({ name, value }: { name: string; value: never }): void {
+    this.messages.emit(name, value, name);
   }
 
   private lost(link: Link, code: number, reason: string): void {
@@ -363,44 +457,45 @@ export class Client extends Opaque {
     this.link = undefined;
     // Whichever message was too big, so was the largest.
     if (code === Close.tooBig && link.largest > LEAST_TOO_BIG) this.tooBig = link.largest;
-    const { room } = this;
-    if (room?.connected) {
-      const error = closeError(link.url, code, reason);
-      const final =
-        code === Close.left || code === Close.refused || (BREACHES.includes(code) && !LIMITS.includes(error.code));
-      if (final) {
-        room.end({ reason: code === Close.refused ? "resume_refused" : error.code, message: error.message });
-      } else {
-        const urls = new Rotation([this.movedTo, link.url, ...this.seeds]);
-        if (reason === SILENT || (code === Close.retry && this.movedTo !== link.url)) urls.skip(link.url);
-        this.movedTo = "";
-        room.drop(error.message);
-        void this.occupy(this.resume(room, urls, this.busy));
-      }
+    const error = closeError(link.url, code, reason);
+    const final =
+      code === Close.left || code === Close.refused || (BREACHES.includes(code) && !LIMITS.includes(error.code));
+    const room = this.room?.connected ? this.room : undefined;
+    if (final) room?.end({ reason: code === Close.refused ? "resume_refused" : error.code, message: error.message });
+    else room?.drop(error.message);
+    if (room?.active || this.matchmaker.active) {
+      const urls = new Rotation([this.movedTo, link.url, ...this.seeds]);
+      if (reason === SILENT || (code === Close.retry && this.movedTo !== link.url)) urls.skip(link.url);
+      void this.occupy(this.comeBack(room, urls, this.busy));
     }
+    this.movedTo = "";
     void this.keepWatching();
   }
 
-  private async resume(room: Room, urls: Rotation, earlier: Promise<unknown> | undefined): Promise<void> {
+  /** Gets a link again, for the sake of a room, a party or a search, and resumes the room on it. */
+  private async comeBack(room: Room | undefined, urls: Rotation, earlier: Promise<unknown> | undefined): Promise<void> {
     await earlier;
+    // This spreads out a lobby's clients, and keeps a node that hangs up after each hello from being hammered.
+    if (!room?.active && !this.link) await sleep(BRISK_BACK_OFF_MS * Math.random());
     const start = now();
-    const token = room.resumeToken;
-    const [method, params] = token ? ["resume", { token }] : ["joinById", { room: room.id, spectate: true }];
     const patience = this.options.reconnectFor ?? 60_000;
     // The wall clock, since the steady one stops while a laptop sleeps and the seat's timer does not.
     let deadline = Date.now() + patience;
-    for (let attempt = 0; room.active && !room.connected; attempt++) {
+    const dropped = () => (room?.active && !room.connected ? room : undefined);
+    for (let attempt = 0; dropped() || (this.matchmaker.active && !this.link); attempt++) {
       const url = urls.next();
       let link: Link | undefined;
       try {
         link = await this.dial(url, this.patience(start));
-        const seat = (link: Link, joined: Joined) =>
-          room.active ? room.attach(link, joined) : link.close(Close.left, "left");
-        await this.seek(link, method, params, seat, start);
+        if (room && dropped()) await this.resume(room, link, start);
       } catch (error) {
         const { code = "invalid", message } = error as TickhallError;
         if (code === "unavailable") deadline = Date.now() + patience;
-        if (!passing(error) || (attempt > 0 && Date.now() > deadline)) return room.end({ reason: code, message });
+        if (!passing(error) || (attempt > 0 && Date.now() > deadline)) {
+          dropped()?.end({ reason: code, message });
+          if (!link) this.matchmaker.end(new TickhallError(code, message));
+          continue;
+        }
         if (!link) urls.skip(url);
         // A dead address is no reason to wait before trying the next one.
         if (!link && !urls.exhausted) continue;
@@ -408,6 +503,14 @@ export class Client extends Opaque {
         await sleep(Math.min(25 * 2 ** attempt, most) * (0.5 + Math.random() / 2));
       }
     }
+  }
+
+  private resume(room: Room, first: Link, lostAt: number): Promise<void> {
+    const token = room.resumeToken;
+    const [method, params] = token ? ["resume", { token }] : ["joinById", { room: room.id, spectate: true }];
+    const seat = (link: Link, joined: Joined) =>
+      room.active ? room.attach(link, joined) : link.close(Close.left, "left");
+    return this.seek(first, method, params, seat, lostAt);
   }
 
   private async keepWatching(): Promise<void> {

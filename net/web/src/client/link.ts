@@ -73,6 +73,8 @@ export class Link {
   allowance = new Allowance();
   /** The size of the largest message since then. */
   largest = 0;
+  /** Whoever watches for silence counts here, and each message sets it back to 0. */
+  quiet = 0;
   private readonly socket: Socket;
   private readonly pending = new Map<number, Pending>();
   private readonly paced = new DelayLine(() => this.allowance.reserve());
@@ -176,6 +178,7 @@ export class Link {
 
   private receive(data: ArrayBuffer): void {
     if (this.ended) return;
+    this.quiet = 0;
     try {
       if (typeof data === "string") throw malformed("text in place of bytes");
       this.owner.traffic.received += data.byteLength;

@@ -266,6 +266,23 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     return !this.ended;
   }
 
+  /** @internal Waits for the waiting phase to end. As after a join, the caller then has a turn to subscribe. */
+  started(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.status.phase !== "waiting") return resolve();
+      const offs = [
+        this.left.on(({ reason, message }) => reject(new TickhallError(reason, message ?? "the match did not start"))),
+        this.statusChanged.on(({ phase }) => {
+          if (phase === "waiting") return;
+          for (const off of offs) off();
+          this.backlog.hold("start");
+          after(0, () => this.backlog.release("start"));
+          resolve();
+        }),
+      ];
+    });
+  }
+
   /** @internal Takes the result of a join or a resume. */
   attach(link: Link, joined: T.Joined): void {
     this.link = link;

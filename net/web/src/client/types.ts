@@ -128,6 +128,29 @@ export interface GameInfo {
   version: number;
   presets: string[];
   spectators: boolean;
+  /** Each has its teams' sizes. */
+  queues?: { name: string; teams: number[] }[];
+}
+
+/** Players who queue together and land on one team. */
+export interface Party {
+  /** Invites others, for `Client.joinParty`. */
+  code: string;
+  /** An account. */
+  leader: string;
+  members: { account: string; name: string; connected: boolean }[];
+}
+
+/** A place in a queue. */
+export interface Search {
+  game: string;
+  queue: string;
+  /** In milliseconds. */
+  waited: number;
+  /** The players in the queue. */
+  waiting: number;
+  /** Set once a match is found, and until it starts. */
+  room?: string;
 }
 
 export type Phase = "waiting" | "playing" | "over";
@@ -170,12 +193,19 @@ export interface RoomStatus {
   phase: Phase;
   /** False where players drop in at any time. */
   waitingRoom: boolean;
+  /** 0 in a room that has none. */
   host: number;
   seats: number;
   minPlayers: number;
   private: boolean;
   locked: boolean;
   degraded?: boolean;
+  /** Reserved seats whose players have yet to come. */
+  expected?: number;
+  /** While a waiting room counts down, the tick on which it starts. */
+  startsAt?: number;
+  /** Whether any player may call `rematch`, which is their vote and marks their seat as ready. */
+  rematchVote?: boolean;
   spectators: number;
   /** Set only in a room of more than 100 seats, whose roster has just the host and this client: see `Room.seats`. */
   players?: number;

@@ -16,10 +16,12 @@ export interface RoomSummary {
   private: boolean;
   locked: boolean;
   degraded: boolean;
+  /** "running", or what keeps the room from that, such as "paused" or "stuck". */
+  state: string;
   created: string;
 }
 
-export interface RoomDetail extends RoomSummary {
+export interface RoomDetail extends Omit<RoomSummary, "state"> {
   host: number;
   roster: Seat[] | null;
   options: unknown;

@@ -1,8 +1,9 @@
 import type { Client, GameInfo, Lobby, Room, RoomListing } from "../client/index.js";
-import { h, refresh } from "../render/dom.js";
+import { type Child, h, refresh } from "../render/dom.js";
 import { skinFor } from "../render/games/index.js";
 import { circle, playerColour } from "../render/paint.js";
 import type { GameSkin } from "../render/renderer.js";
+import { partyPanel, type Queues, queueButtons, searchBanner } from "./queue.js";
 import { button, logo, roomTitle, show, tag, toast } from "./shell.js";
 
 const MAX_ROOMS = 50;
@@ -11,16 +12,22 @@ const PLAYERS_POLL_MS = 3000;
 
 type Enter = (entering: Promise<Room>) => Promise<Room>;
 
-export function showLobby(client: Client, onEnter: (room: Room) => void, onLogOut: () => void): void {
+/** Returns a function that stops the lobby's updates, for when something else takes the screen. */
+export function showLobby(
+  client: Client,
+  queues: Queues,
+  onEnter: (room: Room) => void,
+  onLogOut: () => void,
+): () => void {
   const games = client.welcome?.games ?? [];
   const rooms = h("ul.rooms");
   const online = h("ul.online");
   const count = h("span.count");
   let lobby: Lobby | undefined;
-  let open = true;
+  const life = new AbortController();
 
   const close = () => {
-    open = false;
+    life.abort();
     lobby?.close();
     clearInterval(poll);
   };
@@ -51,7 +58,7 @@ export function showLobby(client: Client, onEnter: (room: Room) => void, onLogOu
   void listPlayers();
   client.lobby().then((watched) => {
     lobby = watched;
-    if (!open) watched.close();
+    if (life.signal.aborted) watched.close();
     watched.onChange(listRooms);
     listRooms();
   }, toast);
@@ -65,7 +72,9 @@ export function showLobby(client: Client, onEnter: (room: Room) => void, onLogOu
       "div.page",
       null,
       h("header", null, logo(), h("bdi.who", null, client.welcome?.name), button(".quiet", "Change name", logOut)),
-      h("div.games", null, ...games.map((game) => gameCard(client, game, enter))),
+      searchBanner(client, life.signal),
+      h("div.games", null, ...games.map((game) => gameCard(client, game, enter, queueButtons(game, queues)))),
+      games.some((game) => game.queues?.length) && partyPanel(client, life.signal),
       h(
         "div.columns",
         null,
@@ -74,9 +83,10 @@ export function showLobby(client: Client, onEnter: (room: Room) => void, onLogOu
       ),
     ),
   );
+  return close;
 }
 
-function gameCard(client: Client, game: GameInfo, enter: Enter): HTMLElement {
+function gameCard(client: Client, game: GameInfo, enter: Enter, queues: Child): HTMLElement {
   const skin = skinFor(game.name);
   const presets = ["", ...(game.presets ?? [])].map((value) =>
     h("option", { value }, skin.presets?.[value] ?? (value || "Standard")),
@@ -102,6 +112,7 @@ function gameCard(client: Client, game: GameInfo, enter: Enter): HTMLElement {
     preset,
     name,
     h("div.row", null, play, button("", "Play with bots", withBots)),
+    queues,
   );
 }
 

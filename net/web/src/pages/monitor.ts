@@ -111,6 +111,7 @@ function showLists(): void {
         "li",
         null,
         h("div.what", null, h("bdi", null, roomTitle(room, room.game)), h("small", null, room.id)),
+        room.state !== "running" && tag(room.state, "degraded"),
         room.degraded && tag("degraded", "degraded"),
         room.private && tag("private"),
         tag(room.phase, room.phase),

@@ -1,6 +1,7 @@
 import { Client, type Room, TickhallError } from "../client/index.js";
 import { fill, h } from "../render/dom.js";
 import { showLobby } from "./lobby.js";
+import { Queues } from "./queue.js";
 import { showRoom } from "./room.js";
 import { current, form, logo, memory, sentence, show, socketUrl, toast } from "./shell.js";
 
@@ -8,6 +9,9 @@ const lastName = memory("localStorage", "name");
 // A tab's own, so that a reload comes back to its seat and a second tab is a second player.
 const tabName = memory("sessionStorage", "name");
 const seat = memory("sessionStorage", "seat");
+const matchmaking = memory("sessionStorage", "matchmaking");
+let queues: Queues;
+let closeLobby = () => {};
 
 /** How long the other tabs have to say that they are using a token, in milliseconds. */
 const ASK_TABS_MS = 150;
@@ -85,6 +89,9 @@ async function logIn(name: string): Promise<void> {
   if (!lasting.get() || lasting.get() === token) lasting.set(client.welcome?.token);
   lastName.set(name);
   tabName.set(name);
+  queues = new Queues(client, (room) => enter(client, room));
+  client.onMatchmaking(() => matchmaking.set(client.party || client.search ? "on" : undefined));
+  if (matchmaking.get()) client.rejoin().catch(toast);
 
   const held = seat.get();
   const invited = new URLSearchParams(location.hash.slice(1)).get("room");
@@ -97,10 +104,11 @@ async function logIn(name: string): Promise<void> {
 function lobby(client: Client): void {
   seat.set(undefined);
   history.replaceState(null, "", location.pathname + location.search);
-  showLobby(client, (room) => enter(client, room), showLogin);
+  closeLobby = showLobby(client, queues, (room) => enter(client, room), showLogin);
 }
 
 function enter(client: Client, room: Room): void {
+  closeLobby();
   const remember = () => seat.set(room.resumeToken);
   remember();
   room.onStatus(remember);

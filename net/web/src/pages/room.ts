@@ -11,6 +11,7 @@ import { resultOf } from "./result.js";
 import { button, current, logo, roomTitle, sentence, show, tag, toast } from "./shell.js";
 
 const MAX_EMPTY_SEATS = 8;
+const COUNTDOWN_MS = 200;
 
 /** Shows a room through all its phases, and calls `onGone` when the client is no longer in it. */
 export function showRoom(client: Client, room: Room, onGone: () => void): void {
@@ -27,6 +28,7 @@ function farewell({ reason, message }: Departure): string {
     kicked: "You were removed from the room",
     closed: "The room was closed",
     failed: "The game crashed",
+    no_show: "The match was called off",
   };
   if (reason === "closed" && message) return message;
   const headline = known[reason] ?? "You lost your seat";
@@ -85,6 +87,8 @@ class RoomPage {
       this.chat.toggle();
     };
     addEventListener("keydown", openChat, { signal: this.life.signal });
+    const countdown = setInterval(() => !this.stage && room.status.startsAt && this.update(), COUNTDOWN_MS);
+    this.life.signal.onabort = () => clearInterval(countdown);
     this.update();
   }
 
@@ -155,20 +159,22 @@ class RoomPage {
 
   private updateWaitingRoom(): void {
     const { room, hosting } = this;
-    const { roster, seats, minPlayers, locked, host } = room.status;
+    const { roster, seats, minPlayers, locked, host, expected = 0, startsAt } = room.status;
     const mine = roster.find(({ player }) => player === room.player);
     const free = seats - this.taken;
     const unready = roster.filter((seat) => !seat.ready && !seat.bot && seat.player !== host).length;
-    refresh(this.seats, [roster, host, free, locked], () => [
+    refresh(this.seats, [roster, host, free, locked, expected], () => [
       ...roster.map((seat) => this.seat(seat)),
-      ...Array.from({ length: Math.min(free, MAX_EMPTY_SEATS) }, () =>
-        h("li.empty", null, locked ? "Locked" : "Open seat"),
+      ...Array.from({ length: Math.min(free, MAX_EMPTY_SEATS) }, (_, i) =>
+        h("li.empty", null, i < expected ? "Reserved" : locked ? "Locked" : "Open seat"),
       ),
     ]);
-    const short = minPlayers - this.taken;
-    const waitingFor =
-      short > 0 ? `${short} more to join` : unready > 0 ? `${unready} to get ready` : "the host to start";
-    fill(this.hint, hosting && short <= 0 && unready === 0 ? "Everyone is ready." : `Waiting for ${waitingFor}.`);
+    const short = Math.max(minPlayers - this.taken, expected);
+    const last = host === 0 ? "the match to start" : "the host to start";
+    const waitingFor = short > 0 ? `${short} more to join` : unready > 0 ? `${unready} to get ready` : last;
+    const waiting = hosting && short <= 0 && unready === 0 ? "Everyone is ready." : `Waiting for ${waitingFor}.`;
+    const seconds = Math.max(Math.ceil(((startsAt ?? 0) - room.tick) / room.info.tickRate), 1);
+    fill(this.hint, startsAt ? `Starting in ${seconds} s.` : waiting);
     refresh(this.actions, [hosting, mine?.ready, locked, free > 0, short > 0 || unready > 0], () => {
       const start = button(".primary", "Start", () => room.start());
       start.disabled = short > 0 || unready > 0;
@@ -238,13 +244,20 @@ class RoomPage {
     ]);
     this.result.hidden = !this.over;
     if (!this.over) return;
-    refresh(this.result, [hosting, this.skin.result?.(room) ?? room.status.result], () => [
+    const { roster, host, rematchVote } = room.status;
+    const voters = roster.filter(({ bot }) => !bot);
+    const votes = voters.filter(({ ready }) => ready).map(({ player }) => player);
+    const may = rematchVote ? room.player !== 0 && !votes.includes(room.player) : hosting;
+    const hint = rematchVote
+      ? `${votes.length} of ${room.status.players ?? voters.length} want to play again.`
+      : !hosting && host !== 0 && "The host can start another round.";
+    refresh(this.result, [may, hint, this.skin.result?.(room) ?? room.status.result], () => [
       ...resultOf(room, this.skin),
-      !hosting && h("p.hint", null, "The host can start another round."),
+      hint && h("p.hint", null, hint),
       h(
         "div.row",
         null,
-        hosting && button(".primary", "Play again", () => room.rematch()),
+        may && button(".primary", "Play again", () => room.rematch()),
         button("", "Back to the lobby", () => room.leave()),
       ),
     ]);
