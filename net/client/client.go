@@ -38,7 +38,7 @@ type Config struct {
 	// Rules names, by game, the only rules version that this program can play.
 	Rules map[string]int
 
-	// Retry is how long to go on reconnecting while no server answers: by default a minute, and if negative not at all.
+	// Retry is how long to go on reconnecting without success: by default a minute, and if negative not at all.
 	Retry time.Duration
 	// Dial opens connections. It defaults to WebSocket(nil).
 	Dial Dialer

@@ -46,6 +46,7 @@ type matchmaking struct {
 	// link is the one that the server tells of changes. It has had the tokens if rejoined is set.
 	link     *link
 	rejoined bool
+	failing  time.Time // since when no link has been able to take the tokens, or zero
 }
 
 // unhelpfulAfter is how long a node may say that it cannot reach the queues before another is tried.
@@ -169,16 +170,25 @@ func (c *Client) rejoin(ctx context.Context, l *link) error {
 			return nil
 		}
 		err := l.fetch(ctx, wire.MethodRejoin, tokens, nil)
+		again := err != nil && passing(err)
 		m.change(func() {
+			if !again {
+				m.failing = time.Time{}
+			} else if m.failing.IsZero() {
+				m.failing = time.Now()
+			}
 			switch m.rejoined = m.rejoined && err == nil; {
-			case err == nil || passing(err):
+			case again && time.Since(m.failing) > c.cfg.Retry:
+				m.endSearch(err)
+				m.standing.Party, m.partyToken, m.failing = nil, "", time.Time{}
+			case err == nil || again:
 			case tokens.Search != "":
 				m.endSearch(err)
 			default:
 				m.standing.Party, m.partyToken = nil, ""
 			}
 		})
-		if err != nil && passing(err) {
+		if again {
 			return err
 		}
 	}

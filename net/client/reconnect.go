@@ -123,8 +123,6 @@ func (c *Client) reconnect(old *link) error {
 		switch {
 		case err == nil || !passing(err):
 			return err
-		case errors.Is(err, ErrUnavailable):
-			deadline = time.Now().Add(c.cfg.Retry)
 		case time.Now().After(deadline):
 			return fmt.Errorf("%w, and %v of reconnecting failed: %w", ErrLinkLost, c.cfg.Retry, err)
 		}

@@ -156,12 +156,12 @@ func TestAJoinWaitsOutADeadNode(t *testing.T) {
 	}
 }
 
-func TestSilenceIsADropAndUnavailableIsWaitedOut(t *testing.T) {
+func TestSilenceIsADropAndUnavailableIsWaitedOutForAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		var tries []time.Duration
 		room, err := joinScripted(t, func(c *scripted, r wire.Request) {
-			if r.Method == wire.MethodResume && time.Since(start) < 5*time.Minute {
+			if r.Method == wire.MethodResume && time.Since(start) < time.Minute {
 				tries = append(tries, time.Since(start))
 				c.refuse(r, wire.CodeUnavailable, nil)
 			} else {
@@ -180,8 +180,29 @@ func TestSilenceIsADropAndUnavailableIsWaitedOut(t *testing.T) {
 				t.Fatalf("waited %v", tries[i]-tries[i-1])
 			}
 		}
-		if len(gaps) < 100 || len(tries) > 1500 {
+		if len(gaps) < 100 || len(tries) > 350 {
 			t.Errorf("%d tries with %d different waits", len(tries), len(gaps))
+		}
+	})
+}
+
+func TestARoomThatStaysUnavailableIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		room, err := joinScripted(t, func(c *scripted, r wire.Request) {
+			if r.Method == wire.MethodResume {
+				c.refuse(r, wire.CodeUnavailable, nil)
+			} else {
+				c.seat(r)
+			}
+		})
+		if err == nil {
+			ctx, cancel := context.WithTimeout(t.Context(), 65*time.Second)
+			defer cancel()
+			err = room.Run(ctx)
+		}
+		if !errors.Is(err, client.ErrUnavailable) || time.Since(start) < time.Minute {
+			t.Errorf("after %v: %v", time.Since(start), err)
 		}
 	})
 }

@@ -94,18 +94,19 @@ test("input during an outage is bounded, and only the last held command is kept"
   );
 });
 
-test("resuming goes on while a node says to try again, and ends when none answers", async (t) => {
-  const { answers, time, join, peer, down } = cluster(t, ["ws://a"], { reconnectFor: 2000 });
-  const { told } = await join();
-  answers.resume = (peer, id) => peer.send([17, id, "unavailable", "later"]);
-  peer().close(4001);
-  await time.advance(9000);
-  assert.deepEqual(told, ["drop"]);
-  down.add("ws://a");
-  peer().close(1006);
-  await time.advance(3000);
-  assert.deepEqual(told, ["drop", "leave disconnected"]);
-});
+for (const reason of ["unavailable", "disconnected"]) {
+  test(`resuming goes on for as long as it was told to, and then ends as ${reason}`, async (t) => {
+    const { answers, time, join, peer, down } = cluster(t, ["ws://a"], { reconnectFor: 2000 });
+    const { told } = await join();
+    answers.resume = (peer, id) => peer.send([17, id, "unavailable", "later"]);
+    if (reason === "disconnected") down.add("ws://a");
+    peer().close(4001);
+    await time.advance(1900);
+    assert.deepEqual(told, ["drop"]);
+    await time.advance(600);
+    assert.deepEqual(told, ["drop", `leave ${reason}`]);
+  });
+}
 
 for (const [code, reason, outcome] of [
   [4003, "", "resume_refused"],

@@ -87,7 +87,7 @@ test("a party follows the client to its match's node, and a room that it was in 
   );
 });
 
-test("a node that cannot reach the queues is left for another", async (t) => {
+test("a node that cannot reach the queues is left for another, for a minute", async (t) => {
   const { answers, client, time, peer } = queues(t, ["ws://a", "ws://b"]);
   await time.wait(client.createParty());
   const { rejoin } = answers;
@@ -96,6 +96,14 @@ test("a node that cannot reach the queues is left for another", async (t) => {
   peer().close(1006);
   await time.advance(4000);
   assert.deepEqual([peer().url, client.party], ["ws://b", PARTY]);
+
+  answers.rejoin = (peer, id) => peer.send([17, id, "unavailable", "cut off"]);
+  const failed = assert.rejects(client.awaitMatch(), { code: "unavailable" });
+  peer().close(1006);
+  await time.advance(59_000);
+  assert.deepEqual(client.party, PARTY);
+  await time.wait(failed);
+  assert.equal(client.party, undefined);
 });
 
 test("a search that ends without a match says why", async (t) => {

@@ -27,7 +27,7 @@ export interface ClientOptions {
   WebSocket?: SocketConstructor;
   /** For a connection or a request, in milliseconds. The default is 10,000. */
   timeout?: number;
-  /** How long to try to resume while no server answers, in milliseconds. The default is 60,000. */
+  /** How long to try to resume a room, a party or a search, in milliseconds. The default is 60,000. */
   reconnectFor?: number;
 }
 
@@ -75,6 +75,7 @@ export class Client extends Opaque {
 
   private readonly seeds: readonly string[];
   private readonly timeout: number;
+  private readonly reconnectFor: number;
   private readonly notices = new Signals<[never]>();
   private readonly messages = new Signals<[never, string]>();
   private readonly owner: LinkOwner;
@@ -102,6 +103,7 @@ export class Client extends Opaque {
     this.seeds = socketAddresses(url);
     if (host.document && !("token" in options) && !options.jwt) this.guest = new TabGuest(this.seeds[0] as string);
     this.timeout = options.timeout ?? 10_000;
+    this.reconnectFor = options.reconnectFor ?? 60_000;
     this.owner = {
       lag: this.lag,
       traffic: this.traffic,
@@ -111,6 +113,7 @@ export class Client extends Opaque {
     };
     this.matchmaker = new Matchmaker({
       timeout: this.timeout,
+      reconnectFor: this.reconnectFor,
       connected: () => this.connected(),
       occupied: () => this.entering || this.room?.active === true,
       join: async (id, params) => {
@@ -478,9 +481,8 @@ export class Client extends Opaque {
     // This spreads out a lobby's clients, and keeps a node that hangs up after each hello from being hammered.
     if (!room?.active && !this.link) await sleep(BRISK_BACK_OFF_MS * Math.random());
     const start = now();
-    const patience = this.options.reconnectFor ?? 60_000;
     // The wall clock, since the steady one stops while a laptop sleeps and the seat's timer does not.
-    let deadline = Date.now() + patience;
+    const deadline = Date.now() + this.reconnectFor;
     const dropped = () => (room?.active && !room.connected ? room : undefined);
     for (let attempt = 0; dropped() || (this.matchmaker.active && !this.link); attempt++) {
       const url = urls.next();
@@ -490,7 +492,6 @@ export class Client extends Opaque {
         if (room && dropped()) await this.resume(room, link, start);
       } catch (error) {
         const { code = "invalid", message } = error as TickhallError;
-        if (code === "unavailable") deadline = Date.now() + patience;
         if (!passing(error) || (attempt > 0 && Date.now() > deadline)) {
           dropped()?.end({ reason: code, message });
           if (!link) this.matchmaker.end(new TickhallError(code, message));

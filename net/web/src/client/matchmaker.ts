@@ -15,6 +15,7 @@ export interface Standing {
 /** What the matchmaker needs of its client. */
 interface Owner {
   readonly timeout: number;
+  readonly reconnectFor: number;
   /** Waits for a link. */
   connected(): Promise<Link>;
   /** Whether the client is in a room, or on its way into one. */
@@ -49,6 +50,8 @@ export class Matchmaker {
   private rejoined: { link: Link; done: Promise<void> } | undefined;
   /** Whoever waits for a match, and why they should stop. */
   private waiter: { failure?: TickhallError; room?: Room } | undefined;
+  /** Since when no link has been able to take the tokens. */
+  private failingSince: number | undefined;
   private stopWatching = () => {};
 
   constructor(private readonly owner: Owner) {}
@@ -88,7 +91,7 @@ export class Matchmaker {
   end(error: TickhallError): void {
     const { active } = this;
     this.stopWatching();
-    this.party = this.tokens.party = undefined;
+    this.party = this.tokens.party = this.failingSince = undefined;
     this.endSearch(error);
     if (active || this.waiter) this.changed.emit();
   }
@@ -199,11 +202,15 @@ export class Matchmaker {
     if (!party && !search) return;
     try {
       await link.request("rejoin", { party, search }, this.owner.timeout);
+      this.failingSince = undefined;
     } catch (error) {
       if (this.owner.passing(error)) {
         if (this.rejoined?.link === link) this.rejoined = undefined;
+        this.failingSince ??= now();
+        if (now() - this.failingSince > this.owner.reconnectFor) this.end(error as TickhallError);
         throw error;
       }
+      this.failingSince = undefined;
       if (search) this.endSearch(error as TickhallError);
       else this.party = this.tokens.party = undefined;
       this.changed.emit();
