@@ -127,6 +127,11 @@ func TestPathsAreAsShortAsDijkstrasWhileTheGridChanges(t *testing.T) {
 		}
 		game := gridGame(g)
 		game.PathWork = 1 << 30
+		// A static wall anywhere makes the finder take smaller steps, which may cut corners closer.
+		shortest := 1.0
+		if seed%4 == 3 {
+			game.Walls, shortest = func(*sim.World) []collide.Body { return []collide.Body{{Pos: fixed.V(-99, 0)}} }, 0.9
+		}
 		inWorld(t, game, func(w *sim.World) {
 			for range 4 {
 				goal := place()
@@ -144,7 +149,7 @@ func TestPathsAreAsShortAsDijkstrasWhileTheGridChanges(t *testing.T) {
 						cutOff++
 						continue
 					}
-					if found++; !reachable || math.Abs(path.Length.Float64()-want) > want*tolerance {
+					if found++; !reachable || path.Length.Float64() > want*(1+tolerance) || path.Length.Float64() < want*(shortest-tolerance) {
 						t.Fatalf("seed %d, %v to %v: got %+v, want the length %v (reachable: %v)", seed, from, goal, path, want, reachable)
 					}
 					walk(t, w, q, path)
@@ -186,6 +191,42 @@ func TestAPathGoesThroughADoorInStaticWallsOnlyIfTheBodyFits(t *testing.T) {
 				t.Errorf("a body wider than the door got %+v", path)
 			}
 		})
+	}
+}
+
+func TestNoPathTouchesAStaticWallAndAThinBodyGoesWhereAFatOneDoes(t *testing.T) {
+	detours := 0
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 9))
+		area := emptyGrid(30, 30).GridLayout
+		var walls []collide.Body
+		for range 25 {
+			shape := []collide.Shape{collide.Box(fixed.Int(8), fixed.Num{}), collide.Box(fixed.Int(3), fixed.Int(2)), collide.Circle(fixed.Int(1))}[random.IntN(3)]
+			walls = append(walls, collide.Body{Shape: shape, Pos: somewhere(random, area), Angle: fixed.AngleFromRaw(random.Uint32())})
+		}
+		game := ballGame()
+		game.Walls, game.PathWork = func(*sim.World) []collide.Body { return walls }, 1<<30
+		inWorld(t, game, func(w *sim.World) {
+			for range 30 {
+				fat := sim.PathQuery{From: somewhere(random, area), To: somewhere(random, area), Radius: fixed.Int(1), MaxPoints: 1000}
+				stuck := func(wall collide.Body) bool {
+					body := collide.Circle(fat.Radius)
+					return collide.Overlap(collide.Body{Shape: body, Pos: fat.From}, wall) || collide.Overlap(collide.Body{Shape: body, Pos: fat.To}, wall)
+				}
+				path := w.FindPath(fat)
+				if slices.ContainsFunc(walls, stuck) || path.Status == sim.NoPath {
+					continue
+				}
+				walk(t, w, fat, path)
+				detours += min(len(path.Points)-1, 1)
+				thin := fat
+				thin.Radius = fixed.Ratio(1, 2)
+				walk(t, w, thin, w.FindPath(thin))
+			}
+		})
+	}
+	if detours < 30 {
+		t.Errorf("only %d paths had to go round a wall", detours)
 	}
 }
 
