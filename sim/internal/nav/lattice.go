@@ -105,8 +105,9 @@ func (l *lattice) spacing() fixed.Num {
 
 func (l *lattice) node(c entity.Cell) int32 { return c.Y<<l.shift | c.X }
 
+// place masks the shift, which spares the search's inner loop a check.
 func (l *lattice) place(node int32) entity.Cell {
-	return entity.Cell{X: node & (1<<l.shift - 1), Y: node >> l.shift}
+	return entity.Cell{X: node & (1<<(l.shift&31) - 1), Y: node >> (l.shift & 31)}
 }
 
 func (l *lattice) has(c entity.Cell) bool {

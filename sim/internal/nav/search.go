@@ -1,6 +1,7 @@
 package nav
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -27,54 +28,6 @@ const (
 	costShift  = 4
 )
 
-// A queue holds the open nodes. Estimates are small whole numbers that never fall, so the nodes wait in a
-// ring of stacks, one for each estimate.
-type queue struct {
-	// tops has each stack's top entry, and filled a bit for each stack that is not empty. Entry 0 stands for none.
-	tops    [ring]int32
-	filled  [ring / 64]uint64
-	entries []entry
-	unused  int32
-	// at is the stack with the lowest estimate, or one shortly before it.
-	at   uint8
-	size int
-}
-
-type entry struct{ node, below int32 }
-
-// ring is more than a move can add to an estimate, which is twice its cost.
-const ring = 256
-
-func (q *queue) push(node int32, estimate uint8) {
-	i := q.unused
-	if i == 0 {
-		i, q.entries = int32(len(q.entries)), append(q.entries, entry{})
-	}
-	e := &q.entries[i]
-	q.unused, *e, q.tops[estimate] = e.below, entry{node, q.tops[estimate]}, i
-	q.filled[estimate/64] |= 1 << (estimate % 64)
-	q.size++
-}
-
-// pop takes a node with the lowest estimate. There must be one.
-func (q *queue) pop() int32 {
-	at := q.at
-	for q.filled[at/64]>>(at%64) == 0 {
-		at = at&^63 + 64
-	}
-	at += uint8(bits.TrailingZeros64(q.filled[at/64] >> (at % 64)))
-	i := q.tops[at]
-	e := &q.entries[i]
-	var emptied uint64
-	if e.below == 0 {
-		emptied = 1
-	}
-	q.filled[at/64] &^= emptied << (at % 64)
-	q.at, q.tops[at], e.below, q.unused = at, e.below, q.unused, i
-	q.size--
-	return e.node
-}
-
 func (s *search) begin(l *lattice, goal, aim int32) {
 	from, to := l.place(goal), l.place(aim)
 	*s = search{
@@ -82,7 +35,7 @@ func (s *search) begin(l *lattice, goal, aim int32) {
 		open: queue{entries: append(s.open.entries[:0], entry{}), at: uint8(1 + l.estimate(from.X-to.X, from.Y-to.Y))},
 	}
 	s.marks[goal] = 1 << costShift
-	s.open.push(goal, s.open.at)
+	s.open.push(goal, math.MaxUint8, s.open.at)
 }
 
 // estimate is the cost of so many columns and rows with nothing in the way.
@@ -147,31 +100,34 @@ func (f *Finder) run(s *search, until int32, workLimit, stepLimit int) {
 	if f.walled {
 		table = amongWalls
 	}
-	aim := l.place(s.aim)
-	for done := until >= 0 && s.settled(until); !done && open.size > 0 && f.work < workLimit && s.steps < stepLimit; s.steps++ {
-		node := open.pop()
+	if until >= 0 && s.settled(until) {
+		return
+	}
+	aim, allMoves, work, steps := l.place(s.aim), l.moves, f.work, s.steps
+	for done := false; !done && open.size > 0 && work < workLimit && steps < stepLimit; steps++ {
+		node, worthTrying := open.pop()
 		mark := marks[node]
-		if f.work += stepWork; mark&settledBit != 0 {
+		if work += stepWork; mark&settledBit != 0 {
 			continue
 		}
 		marks[node], done = mark|settledBit, node == until
 		at := l.place(node)
-		if l.moves[node] == 0 {
+		if allMoves[node] == 0 {
+			f.work = work
 			f.need(l, at)
+			work = f.work
 		}
-		moves := l.moves[node]
-		if node != s.goal {
-			moves &= table[mark&7][l.moves[node+l.offsets[mark&7]]]
-		}
-		for ; moves != 0; moves &= moves - 1 {
-			d := bits.TrailingZeros8(moves) & 7
+		moves := allMoves[node]
+		for left := moves & worthTrying; left != 0; left &= left - 1 {
+			d := bits.TrailingZeros8(left) & 7
 			next, cost := node+l.offsets[d], mark>>costShift+uint32(l.costs[d])
 			// An unmarked node's cost wraps round to the highest there is.
-			if f.work += moveWork; marks[next]>>costShift-1 < cost {
+			if work += moveWork; marks[next]>>costShift-1 < cost {
 				continue
 			}
 			marks[next] = cost<<costShift | uint32(d^1)
-			open.push(next, uint8(cost)+uint8(l.estimate(at.X+directions[d].X-aim.X, at.Y+directions[d].Y-aim.Y)))
+			open.push(next, table[d^1][moves], uint8(cost)+uint8(l.estimate(at.X+directions[d].X-aim.X, at.Y+directions[d].Y-aim.Y)))
 		}
 	}
+	f.work, s.steps = work, steps
 }
