@@ -3,17 +3,25 @@
 package faults
 
 import (
+	"context"
 	"flag"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickhall/tickhall/internal/testbed"
 )
 
 var (
 	kills        = flag.Int("kills", 12, "how many times TestKillsOnOneNode kills the server")
 	clusterKills = flag.Int("cluster-kills", 3, "how many nodes TestKillsInACluster kills")
+	natsKills    = flag.Int("nats-kills", 1, "how many servers TestKillsOfNATSServers kills")
 )
 
 // busyScript has three players at each kind of table, who act often enough that any kill falls close to something.
@@ -66,6 +74,50 @@ func TestKillsInACluster(t *testing.T) {
 	t.Logf("after %d kills all players were playing again in %v at the median and %v at most; %d patches were excused as degraded",
 		*clusterKills, quantile(backs, 0.5), quantile(backs, 1), c.excusedPatches.Load())
 	d.audit(c)
+}
+
+func TestKillsOfNATSServers(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, 3)
+	d.start(d.plan(), d.plan(), d.plan())
+	c, rng := d.gather(busyScript()), rand.New(rand.NewPCG(*firstSeed, 1))
+	var pauses []time.Duration
+	for kill := range *natsKills {
+		c.awaitMoment(rng, 500*time.Millisecond)
+		killed := time.Now()
+		d.nats.Servers[kill%3].Kill()
+		time.Sleep(100 * time.Millisecond) // Patches that were on their way prove nothing.
+		d.must(c.playsOn())
+		pauses = append(pauses, time.Since(killed))
+		d.nats.Start(kill % 3)
+		d.awaitReplicas()
+	}
+	t.Logf("after %d kills all players were playing again in %v at the median and %v at most", *natsKills, quantile(pauses, 0.5), quantile(pauses, 1))
+	d.audit(c)
+}
+
+// awaitReplicas waits until every stream has a leader and replicas that have caught up, so that the next fault is a single one.
+func (d *deployment) awaitReplicas() {
+	conn, err := nats.Connect(d.nats.URL())
+	d.must(err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	d.must(err)
+	testbed.Until(d.t, func() error {
+		ctx, cancel := context.WithTimeout(d.t.Context(), 2*time.Second)
+		defer cancel()
+		for _, name := range []string{"KV_tickhall", "tickhall_logs_0"} {
+			stream, err := js.Stream(ctx, name)
+			if err != nil {
+				return err
+			}
+			peers := stream.CachedInfo().Cluster
+			if peers == nil || peers.Leader == "" || slices.ContainsFunc(peers.Replicas, func(r *jetstream.PeerInfo) bool { return !r.Current }) {
+				return fmt.Errorf("%s has not caught up: %+v", name, peers)
+			}
+		}
+		return nil
+	})
 }
 
 // quantile gives the least of the values that the share q of them do not exceed.

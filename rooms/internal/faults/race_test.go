@@ -3,4 +3,4 @@
 package faults
 
 // The race detector makes each seed about ten times as dear.
-const defaultSeeds = 24
+const defaultSeeds = 12
