@@ -91,3 +91,22 @@ func TestTheSimulationImportsNoClockIOOrGlobalRandomness(t *testing.T) {
 		}
 	}
 }
+
+// What the core imports of the project is held to the same list, so nothing gets in by way of another package.
+func TestARoomsCoreImportsNoClockLockStoreOrSocket(t *testing.T) {
+	all := imports(t)
+	banned := []string{"time", "context", "sync", "os", "io/fs", "net", "syscall", "log", "math/rand", "crypto/rand", "/internal/storage", "/internal/socket", "/internal/thlog", "/rooms"}
+	if len(all["/rooms/internal/play"]) == 0 {
+		t.Fatal("there is no core")
+	}
+	for todo := []string{"/rooms/internal/play"}; len(todo) > 0; todo = todo[1:] {
+		for _, dep := range all[todo[0]] {
+			// A shared table of types is filled under a lock, and never waits for anything else.
+			if cache := dep == "sync" && todo[0] != "/rooms/internal/play"; under(dep, banned...) && !cache {
+				t.Errorf("%s imports %s", todo[0], dep)
+			} else if strings.HasPrefix(dep, "/") {
+				todo = append(todo, dep)
+			}
+		}
+	}
+}
