@@ -189,7 +189,7 @@ func (h *Hub) bookSomewhere(ctx context.Context, b booking, plan *games.Plan) er
 	if !h.dir.Clustered || b.Queue == "" && h.rooms.HasSpace() == nil {
 		return h.bookHere(ctx, b, plan)
 	}
-	node, err := h.rooms.Place(ctx, b.ID, directory.RulesOf(plan.Rules.Info()))
+	node, err := h.rooms.Place(ctx, directory.Placement{Room: b.ID, Rules: directory.RulesOf(plan.Rules.Info())})
 	if err != nil {
 		return err
 	}

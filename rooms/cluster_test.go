@@ -62,6 +62,28 @@ func TestOneNameOneRoomOnAllNodes(t *testing.T) {
 	})
 }
 
+func TestACrowdIsSeatedWhereItStands(t *testing.T) {
+	clustered(t, func(t *testing.T, w *world) {
+		hubs := []*node{w.start(), w.start(), w.start()}
+		redirected := func(count, nodes int) (n int) {
+			peers := make([]*peer, count)
+			together(count, func(i int) { peers[i] = hubs[i%nodes].guest(fmt.Sprint(nodes, "p", i)) })
+			together(count, func(i int) { peers[i] = peers[i].must(wire.MethodJoinOrCreate, join(`{"seats":4}`)) })
+			for _, p := range peers {
+				n += p.hops
+			}
+			return n
+		}
+		within(t, "redirects", redirected(120, 3), 0, 24)
+		equal(t, "rooms", len(w.entries()), 30)
+
+		// A crowd at one node is still spread over all.
+		redirected(240, 1)
+		equal(t, "rooms", len(w.entries()), 90)
+		within(t, "rooms on the node that it came to", len(hubs[0].Rooms()), 30, 41)
+	})
+}
+
 func TestAFreedSeatIsFoundFromAnotherNode(t *testing.T) {
 	clustered(t, func(t *testing.T, w *world) {
 		a, b := w.start(), w.start()

@@ -74,6 +74,12 @@ type Config struct {
 	firstID   entity.ID
 }
 
+// Validate reports a mistake in the games, or in their options, presets or queues.
+func (c *Config) Validate() error {
+	_, err := games.NewLibrary(c.Games, c.Options, c.Presets, c.Queues)
+	return err
+}
+
 // A Hub is one node's lobby and rooms. It is safe for concurrent use.
 type Hub struct {
 	cfg    Config

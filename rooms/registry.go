@@ -143,8 +143,9 @@ func (g *registry) errFull() error {
 	return wire.Errorf(wire.CodeLimit, "the server runs %d rooms, and can make no more", g.hub.limits.Rooms)
 }
 
-func (g *registry) Place(ctx context.Context, room string, rules storage.Rules) (storage.Node, error) {
-	return g.hub.dir.Place(ctx, directory.Placement{Room: room, Rules: rules, NotHere: g.hub.unready() != nil})
+func (g *registry) Place(ctx context.Context, p directory.Placement) (storage.Node, error) {
+	p.NotHere = g.hub.unready() != nil
+	return g.hub.dir.Place(ctx, p)
 }
 
 // loading lists the rooms whose logs are being replayed.

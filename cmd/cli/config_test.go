@@ -161,6 +161,13 @@ func TestMistakesInTheConfigFileAreNamed(t *testing.T) {
 		"[games]\nhp = 1":                      "games.hp: an option belongs under its game",
 		"[games.arena]\nhealth = 1":            `games.arena: .*"health" is not one of`,
 		"[games.arena.presets.x]\nseats = 999": "games.arena.presets.x: .*seats",
+		"[queues]\nteams = [1]":                "queues.teams: a setting belongs under its queue",
+		"[queues.q]\nteams = '2v2'":            `queues.q.teams: "2v2" is not a list`,
+		"[queues.q]\ngap = -1":                 `queues.q.gap: "-1" is not a whole number`,
+		"[queues.q]\nbots_after = 10":          `queues.q.bots_after: "10" is not a length of time`,
+		"[queues.q]\nsize = 4":                 "queues.q.size: a queue has no such setting",
+		"[queues.q]\ngame = 'chess'":           `queues.q.game: there is no game "chess"`,
+		"[queues.q]\nteams = [9, 9]":           "queue q of arena: its teams have 18 players",
 		"[app]\nkey = 1":                       "app: this program has no settings",
 	} {
 		status, _, errs := invoke(t, arenaApp(), "serve", "--check", "--config", saveAs(t, path, text))

@@ -50,10 +50,12 @@ type Server struct {
 	warnAccept rate.Sometimes
 }
 
-// Validate reports a mistake in c without starting anything. It does not look at the store or
-// at the games' options, which [New] checks as well.
+// Validate reports a mistake in c without starting anything. It does not look at the store.
 func (c *Config) Validate() error {
 	_, _, _, err := c.parse(nil)
+	if len(c.Games) > 0 {
+		err = errors.Join(err, (&rooms.Config{Games: c.Games, Options: c.Options, Presets: c.Presets, Queues: c.Queues}).Validate())
+	}
 	return err
 }
 

@@ -150,8 +150,8 @@ func (t *Catalog) IsPromised(id string) bool {
 }
 
 // lightest picks the node with the fewest rooms, the first on a tie, and counts
-// the room to it from now on.
-func (t *Catalog) lightest(room string, nodes []storage.Node) storage.Node {
+// the room to it from now on. With favour, the first may have a quarter more, and a few.
+func (t *Catalog) lightest(room string, nodes []storage.Node, favour bool) storage.Node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	load := map[string]int{}
@@ -166,6 +166,9 @@ func (t *Catalog) lightest(room string, nodes []storage.Node) storage.Node {
 		}
 	}
 	best := slices.MinFunc(nodes, func(a, b storage.Node) int { return cmp.Compare(load[a.ID], load[b.ID]) })
+	if least := load[best.ID]; favour && load[nodes[0].ID] < least+least/4+8 {
+		best = nodes[0]
+	}
 	t.promised[room] = Promise{Room: room, Node: best.ID, At: time.Now().UnixMilli(), placed: true}
 	return best
 }

@@ -118,6 +118,8 @@ type Placement struct {
 	Upgrade bool
 	// AtKeyframe says that the room's log ends on a keyframe, so a node with another physics fingerprint will do too.
 	AtKeyframe bool
+	// Near prefers this node unless it has clearly more rooms than another.
+	Near bool
 	// NotHere leaves this node out.
 	NotHere bool
 }
@@ -159,5 +161,5 @@ func (d *Directory) Place(ctx context.Context, p Placement) (storage.Node, error
 		return n.ID
 	}
 	slices.SortFunc(exact, func(a, b storage.Node) int { return cmp.Compare(rank(a), rank(b)) })
-	return d.lightest(p.Room, exact), nil
+	return d.lightest(p.Room, exact, p.Near && exact[0].ID == d.Node), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tickhall/tickhall/rooms/internal/directory"
 )
@@ -21,6 +22,21 @@ type line struct {
 	waiting atomic.Int64
 	// spare is for whoever has their turn. Its Left counts the seats taken for those who wait.
 	spare directory.Promise
+}
+
+// crowdWait is how long a line that has begun to form gets to grow to a whole room.
+const crowdWait = 20 * time.Millisecond
+
+// fills reports whether the one whose turn it is, and those who wait, are enough for so many seats.
+func (l *line) fills(ctx context.Context, seats int) bool {
+	for began := time.Now(); l.waiting.Load() > 0 && ctx.Err() == nil; time.Sleep(crowdWait / 10) {
+		if int(l.waiting.Load())+1 >= seats {
+			return true
+		} else if time.Since(began) >= crowdWait {
+			break
+		}
+	}
+	return false
 }
 
 // enter waits for a turn, which lasts until leave is first called.

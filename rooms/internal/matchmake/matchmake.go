@@ -6,6 +6,9 @@
 // when that count is spent or the room has turned a joiner away. So every room
 // before the last is full, or will be once those who hold a promise arrive. The
 // first of them to arrive creates the room.
+//
+// A node that has a whole room's worth of joiners in line needs no key, and no
+// redirect: it makes them a room of their own. So a crowd is seated by all nodes at once.
 package matchmake
 
 import (
@@ -34,7 +37,7 @@ type Node interface {
 	// HasSpace is nil if a room can be created here.
 	HasSpace() error
 	// Place picks a node for a new room.
-	Place(ctx context.Context, room string, rules storage.Rules) (storage.Node, error)
+	Place(ctx context.Context, p directory.Placement) (storage.Node, error)
 }
 
 // A Matcher is safe for concurrent use.
@@ -98,7 +101,7 @@ func (m *Matcher) matchOnce(ctx context.Context, r *Request, visit func(director
 	if err != nil {
 		return false, err
 	}
-	if r.ownSeat || m.dir.Clustered && !m.node.Runs(p.Room) {
+	if r.ownSeat || m.dir.Clustered && (p.Node != "" || !m.node.Runs(p.Room)) {
 		leave() // the seat is promised, so the next joiner need not wait for the room
 	}
 	err = visit(p)
@@ -111,14 +114,14 @@ func (m *Matcher) choose(ctx context.Context, r *Request, l *line) (directory.Pr
 		return m.chooseByName(ctx, r)
 	}
 	if r.Method == wire.MethodCreate {
-		return m.newRoom(ctx, r)
+		return m.newRoom(ctx, r, false)
 	}
 	own, open := m.survey(r)
 	if r.ownSeat = own != ""; r.ownSeat {
 		return directory.Promise{Room: own}, nil
 	}
 	if !r.mayJoin() {
-		return m.newRoom(ctx, r)
+		return m.newRoom(ctx, r, false)
 	}
 	return m.chooseByKind(ctx, r, l, open)
 }
@@ -175,6 +178,15 @@ func (m *Matcher) chooseByKind(ctx context.Context, r *Request, l *line, local [
 	// Taking a promised seat is better than having none, or than a second world.
 	eager := !r.mayCreate() || r.Plan.Config.Persistent
 	open := func(id string) bool { return !r.passed[id] && (eager || !m.dir.IsPromised(id)) }
+	vacancy := func() int { return slices.IndexFunc(local, func(o opening) bool { return open(o.room) }) }
+	if m.dir.Clustered && !eager && roams && vacancy() < 0 && l.fills(ctx, r.Plan.Config.Seats) {
+		p, err := m.newRoom(ctx, r, true)
+		if err == nil {
+			m.dir.NotePromise(p)
+			l.spare = p
+		}
+		return p, err
+	}
 	p, revision, err := m.dir.ReadKey(ctx, r.key())
 	if err != nil {
 		return p, err
@@ -182,7 +194,7 @@ func (m *Matcher) chooseByKind(ctx context.Context, r *Request, l *line, local [
 	if m.dir.Clustered && p.Fresh(directory.PromiseLasts) {
 		m.dir.NotePromise(p)
 	}
-	if i := slices.IndexFunc(local, func(o opening) bool { return open(o.room) }); i >= 0 {
+	if i := vacancy(); i >= 0 {
 		return directory.Promise{Room: local[i].room}, nil
 	}
 	c, stands, err := m.standing(ctx, r, p)
@@ -229,7 +241,7 @@ func (m *Matcher) standing(ctx context.Context, r *Request, p directory.Promise)
 
 // newRoomAt gives the request's key to a new room.
 func (m *Matcher) newRoomAt(ctx context.Context, r *Request, revision uint64, l *line) (directory.Promise, error) {
-	p, err := m.newRoom(ctx, r)
+	p, err := m.newRoom(ctx, r, false)
 	if err == nil {
 		err = m.promise(ctx, r.key(), p, revision, l)
 	}
@@ -243,8 +255,8 @@ func (m *Matcher) newRoomAt(ctx context.Context, r *Request, revision uint64, l 
 // NewRoomID gives an ID that nobody can guess.
 func NewRoomID() string { return strings.ToLower(rand.Text()[:16]) }
 
-// newRoom picks an ID and a node for a room.
-func (m *Matcher) newRoom(ctx context.Context, r *Request) (p directory.Promise, err error) {
+// newRoom picks an ID and a node for a room. With near, all its players are at this node.
+func (m *Matcher) newRoom(ctx context.Context, r *Request, near bool) (p directory.Promise, err error) {
 	if !r.mayCreate() {
 		return p, wire.Errorf(wire.CodeNotFound, "no such room has a free seat")
 	}
@@ -257,7 +269,7 @@ func (m *Matcher) newRoom(ctx context.Context, r *Request) (p directory.Promise,
 	}
 	if m.dir.Clustered && r.ticket.Hops < maxHops {
 		var node storage.Node
-		node, err = m.node.Place(ctx, p.Room, directory.RulesOf(r.Plan.Rules.Info()))
+		node, err = m.node.Place(ctx, directory.Placement{Room: p.Room, Rules: directory.RulesOf(r.Plan.Rules.Info()), Near: near})
 		p.Node = node.ID
 	}
 	if err == nil && p.Node == m.dir.Node {
