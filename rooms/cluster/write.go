@@ -46,7 +46,8 @@ func (n *node) Claim(ctx context.Context, room string, epoch uint64) (storage.Lo
 	if err := checkRoomID(room); err != nil {
 		return nil, err
 	}
-	w := &writer{logs: n.logs, node: n.directory, streams: n.count.Load(), drops: n.server.drops.Load(), subject: n.logs.subject(room)}
+	w := &writer{logs: n.logs, node: n.directory, streams: n.count.Load(), drops: n.server.drops.Load()}
+	w.subject = n.subject(room)
 	w.msg.Subject = w.String()
 	claimant := []byte(n.id)
 	err := retry(ctx, func(ctx context.Context) error {
