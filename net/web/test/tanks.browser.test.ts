@@ -44,5 +44,25 @@ test("tanks: a wall breaks for those who see it, and bots play a round to its en
   await shows(ada, ".result h2", /^(Red|Blue) wins|^A draw/);
   await shot(ada, "tanks-over");
   await press(ada, "Play again");
+  await eve.rematch();
   await until("the wall to be whole again", async () => (await tileAt(ada, brick)) === BRICK);
+});
+
+test("tanks: the queue makes two teams of four, and keeps a party on one", async (t) => {
+  const server = await Server.start(t);
+  const ada = await openPage(t, server.play);
+  await logIn(ada, "Ada");
+  await press(ada, "Start a party");
+  const friend = server.client("Friend");
+  await friend.joinParty((await ada.locator(".party code").textContent()) ?? "");
+  await shows(ada, ".party li", "Friend");
+  const others = Array.from({ length: 6 }, (_, i) => server.client(`Other ${i}`).queue<Tanks>("4v4"));
+  const [room] = await Promise.all([friend.awaitMatch<Tanks>(), ...others, press(ada, "Queue for 4v4")]);
+  await until("all eight to be on the board", () => room.all("Score").length === 8);
+  await shows(ada, ".board li", "Friend");
+  const team = room.mine("Tank")?.team;
+  const side = room.all("Score").filter((score) => score.team === team);
+  assert.equal(side.length, 4);
+  assert.ok(side.some(({ name }) => name === "Ada"));
+  assert.equal(room.all("Tank").length, 4);
 });

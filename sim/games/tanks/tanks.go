@@ -69,7 +69,10 @@ func Game() *sim.Game {
 		Restock: 10 * sim.Second, BlastDamage: 60, BlastRadius: fixed.Int(2), MineLife: 90 * sim.Second,
 		DroneLife: 12 * sim.Second, DroneSpeed: fixed.Int(6), BoostSpeed: fixed.Int(9), BoostTime: 4 * sim.Second,
 	})
-	sim.RegisterRoom(g, func(o Options) (sim.Room, error) { return sim.Room{Seats: 2 * int(o.TeamSize)}, nil })
+	sim.RegisterRoom(g, func(o Options) (sim.Room, error) {
+		return sim.Room{Seats: 2 * int(o.TeamSize), RematchVote: true}, nil
+	})
+	sim.RegisterQueue(g, "4v4", sim.Queue{Teams: []int{4, 4}, Gap: 100, Widen: 25, BotsAfter: 10 * sim.Second})
 	sim.RegisterAsset(g, sim.Asset{Name: levelName, Data: levelFile}, parseLevel)
 	g.Grid = sim.GridRules{
 		Start:    func(w *sim.World) entity.Grid { return levelOf(w).terrain },
@@ -135,7 +138,7 @@ func begin(w *sim.World) {
 	}
 }
 
-// enlist puts a player on the smaller team, unless they have come with one.
+// enlist puts a player on the smaller team, unless a queue has given them one.
 func enlist(w *sim.World, p sim.Player) {
 	var size [Blue + 1]int
 	for s := range sim.All[Score](w) {
