@@ -1,6 +1,7 @@
 package rigid_test
 
 import (
+	"cmp"
 	"os"
 	"testing"
 
@@ -93,9 +94,12 @@ func TestPinnedScenes(t *testing.T) {
 		"the workshop under revision 2": {workshop(), engine.Revision2, 0x3a23e0710bfc6dbc},
 	} {
 		m := play(t, startUnder(t, c.game, c.revision), 15*sim.Second)
-		// A build that fuses multiply-add must give other results, and say so by its fingerprint.
-		plain := m.Info().Physics() == "box2d-76a30bd569de466d"
-		if (m.Hash() == c.hash) != plain || !plain && os.Getenv("TICKHALL_TEST_FLOATS") == "plain" {
+		// A build that fuses multiply-add has another fingerprint, and may give other results. CI says which each is.
+		floats := "fused"
+		if m.Info().Physics() == "box2d-76a30bd569de466d" {
+			floats = "plain"
+		}
+		if floats == "plain" && m.Hash() != c.hash || floats != cmp.Or(os.Getenv("TICKHALL_TEST_FLOATS"), floats) {
 			t.Errorf("%s has the hash %#x, with the fingerprint %s", name, m.Hash(), m.Info().Physics())
 		}
 	}

@@ -399,11 +399,32 @@ func TestOnlyGamesWithRigidBodiesLinkBox2d(t *testing.T) {
 }
 
 func BenchmarkHeapOf30(b *testing.B) {
-	m := start(b, heap())
-	b.ReportAllocs()
-	for b.Loop() {
-		if err := m.Step(nil); err != nil {
-			b.Fatal(err)
-		}
+	benchmarkSteps(b, heap)
+}
+
+func BenchmarkHeapOf30Among10000Walls(b *testing.B) {
+	walls := []collide.Body{floor}
+	for i := range 10000 {
+		walls = append(walls, collide.Body{Shape: shapes[box], Pos: fixed.V(i%100*2-100, -10-i/100*2)})
+	}
+	benchmarkSteps(b, func() *sim.Game {
+		g := game(gravity, walls...)
+		g.AfterStep = heap().AfterStep
+		return g
+	})
+}
+
+// benchmarkSteps includes revision 1, which is box2d's plain step, as the yardstick.
+func benchmarkSteps(b *testing.B, game func() *sim.Game) {
+	for revision := engine.Revision1; revision <= engine.LatestRevision; revision++ {
+		b.Run(fmt.Sprint("revision=", revision), func(b *testing.B) {
+			m := startUnder(b, game(), revision)
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := m.Step(nil); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
