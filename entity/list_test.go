@@ -137,8 +137,8 @@ func TestALoopOverAMapMayDelete(t *testing.T) {
 
 func TestCollectionsRefuseWhatTheyCannotHold(t *testing.T) {
 	var m stock
-	if m.Set(strings.Repeat("é", 256), 1) || m.Set("\xff", 1) || !m.Set(strings.Repeat("é", 255), 1) {
-		t.Error("a key must be UTF-8, of at most 255 characters")
+	if m.Set(strings.Repeat("é", 257), 1) || m.Set("\xff", 1) || !m.Set(strings.Repeat("é", 256), 1) {
+		t.Error("a key must be UTF-8, of at most 256 characters")
 	}
 	for want, err := range map[string]error{
 		"5 items are more than the list holds, 4":  json.Unmarshal([]byte("[1,2,3,4,5]"), new(bag)),

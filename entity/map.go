@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxKeyLength is the most characters in a string that is a key of a [Map].
-const MaxKeyLength = 255
+// MaxKeyLength is the most characters in a string that is a key of a [Map]. Any account fits.
+const MaxKeyLength = 256
 
 // An Entry is one place of a [Map].
 type Entry[K cmp.Ordered, V any] struct {
