@@ -27,7 +27,9 @@ type Steer struct {
 
 // Swallowed is the event of one blob eating another. It goes to the victim, who is then elsewhere.
 type Swallowed struct {
-	By string `sync:"by,max=32"`
+	// By is the eater's name.
+	By            string `sync:"by,max=32"`
+	Eater, Victim entity.PlayerID
 }
 
 func steer(w *sim.World, p sim.Player, c Steer) error {
@@ -80,7 +82,7 @@ func swallow(w *sim.World, a, b *Blob) {
 		a, b = b, a
 	}
 	a.weigh(w, a.Weight+b.Weight)
-	sim.EmitTo(w, sim.ToPlayer(b.Player), Swallowed{By: a.Name})
+	sim.EmitTo(w, sim.ToPlayer(b.Player), Swallowed{By: a.Name, Eater: a.Player, Victim: b.Player})
 	b.birth(w)
 }
 

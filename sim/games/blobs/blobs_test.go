@@ -117,7 +117,7 @@ func TestHeavierSwallowsLighter(t *testing.T) {
 		t.Error("the loser was reborn next to the winner")
 	}
 	m.Sync()
-	if got := simtest.Received[blobs.Swallowed](a); !slices.Equal(got, []blobs.Swallowed{{By: "b"}}) {
+	if got := simtest.Received[blobs.Swallowed](a); !slices.Equal(got, []blobs.Swallowed{{By: "b", Eater: b.ID, Victim: a.ID}}) {
 		t.Errorf("the loser was told %v", got)
 	}
 }

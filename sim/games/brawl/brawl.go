@@ -51,6 +51,7 @@ func Game() *sim.Game {
 	sim.RegisterEntity[Fighter](g, sim.Rewound)
 	sim.RegisterEntity[Grave](g)
 	sim.RegisterEvent[Strike](g)
+	sim.RegisterEvent[Kill](g)
 	sim.RegisterCommand(g, "walk", walk)
 	sim.RegisterCommand(g, "attack", attack)
 	sim.RegisterCommand(g, "respawn", respawn)

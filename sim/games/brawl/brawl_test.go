@@ -140,6 +140,9 @@ func TestDeathAndRespawn(t *testing.T) {
 	if _, alive := entity.Mine[brawl.Fighter](b.View()); alive || !over || grave.Killer != "a" {
 		t.Fatalf("after four hits, alive is %v and the grave is %+v", alive, grave)
 	}
+	if kills := simtest.Received[brawl.Kill](a); len(kills) != 1 || kills[0] != (brawl.Kill{Victim: b.ID, By: a.ID}) {
+		t.Errorf("the kills are %v", kills)
+	}
 	b.Send(brawl.Walk{})
 	b.Send(brawl.Attack{})
 	b.Send(brawl.Respawn{})

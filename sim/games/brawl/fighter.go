@@ -81,9 +81,13 @@ func attack(w *sim.World, p sim.Player, c Attack) error {
 	return nil
 }
 
+// Kill is the event of a fighter losing their last hit point.
+type Kill struct{ Victim, By entity.PlayerID }
+
 func (f *Fighter) hurt(w *sim.World, by *Fighter) {
 	o := sim.Options[Options](w)
 	if f.HP -= min(o.Damage, f.HP); f.HP == 0 {
+		sim.Emit(w, Kill{Victim: f.Player, By: by.Player})
 		w.Remove(f.ID)
 		owner, _ := w.Player(f.Player)
 		sim.SpawnFor(w, owner, Grave{Name: f.Name, Killer: by.Name, Pos: f.Motion.Pos}).Mourning.Start(w, o.Mourning)

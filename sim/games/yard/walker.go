@@ -90,12 +90,16 @@ type Hit struct {
 	Damage     uint16
 }
 
+// Kill is the event of a walker losing their last hit point.
+type Kill struct{ Victim, By entity.ID }
+
 func (k *Walker) hurt(w *sim.World, by entity.ID) {
 	o := sim.Options[Options](w)
 	sim.Emit(w, Hit{Target: k.ID, By: by, Damage: o.Damage})
 	if k.HP -= min(o.Damage, k.HP); k.HP == 0 {
 		k.Action, k.Motion.Vel = Death, fixed.Vec{}
 		k.Down.Start(w, o.Downtime)
+		sim.Emit(w, Kill{Victim: k.ID, By: by})
 		k.letGo(w)
 	}
 }

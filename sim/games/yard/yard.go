@@ -71,6 +71,7 @@ func Game() *sim.Game {
 	rigid.Enable(g, rigid.Config{}, rigid.Of[Walker](), rigid.Of[Crate]())
 
 	sim.RegisterEvent[Hit](g)
+	sim.RegisterEvent[Kill](g)
 	sim.RegisterHeldCommand(g, "steer", steer)
 	sim.RegisterCommand(g, "lift", lift)
 	sim.RegisterCommand(g, "throw", throw)

@@ -194,6 +194,9 @@ func TestThrowHurtsAndDowns(t *testing.T) {
 		t.Errorf("after 3 s: %+v", walker(victim))
 	}
 	wantRefusals(t, victim, "you are down")
+	if kills := simtest.Received[yard.Kill](p); !slices.Equal(kills, []yard.Kill{{Victim: walker(victim).ID, By: walker(p).ID}}) {
+		t.Errorf("the kills are %v", kills)
+	}
 	if hits := simtest.Received[yard.Hit](p); len(hits) != 2 || hits[1].By != walker(p).ID {
 		t.Errorf("the events are %v", hits)
 	}
