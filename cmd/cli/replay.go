@@ -26,7 +26,8 @@ type replayCmd struct {
 	Info   replayInfoCmd   `cmd:"" help:"Describe a log: its game, players, length and result."`
 	Verify replayVerifyCmd `cmd:"" help:"Replay logs and check the hash of every tick."`
 	Dump   replayDumpCmd   `cmd:"" help:"Print the state on a tick, or the inputs and events of a range, as JSON."`
-	Diff   replayDiffCmd   `cmd:"" help:"Find the first tick, entity and field at which two logs or dumps differ."`
+	Diff   replayDiffCmd   `cmd:"" help:"Find the first tick, entity and field at which two logs or dumps differ, or a log and its rerun."`
+	Cut    replayCutCmd    `cmd:"" help:"Write a small log of the seconds around a tick, for a test."`
 	View   replayViewCmd   `cmd:"" help:"Watch a log in the browser."`
 	Follow replayFollowCmd `cmd:"" help:"Simulate a live room in lockstep, and check every hash."`
 	Export replayExportCmd `cmd:"" help:"Copy a room's log from a cluster into a file."`
@@ -207,6 +208,15 @@ func (c *replayExportCmd) Run(ctx context.Context, e *env) error {
 	}
 	defer in.Close()
 	path := cmp.Or(c.Output, c.Room+".thlog")
+	if err := writeNew(path, in); err != nil {
+		return err
+	}
+	fmt.Fprintln(e.stdout, path)
+	return nil
+}
+
+// writeNew leaves a file that exists alone, and leaves no part of one behind.
+func writeNew(path string, in io.Reader) error {
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -214,8 +224,6 @@ func (c *replayExportCmd) Run(ctx context.Context, e *env) error {
 	_, err = io.Copy(out, in)
 	if err = errors.Join(err, out.Close()); err != nil {
 		os.Remove(path)
-		return err
 	}
-	fmt.Fprintln(e.stdout, path)
-	return nil
+	return err
 }

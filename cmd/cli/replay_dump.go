@@ -89,12 +89,16 @@ func stateAt(p *playback.Player, tick *entity.Tick) (*playback.State, error) {
 
 type replayDiffCmd struct {
 	First  string `arg:"" help:"A log, or a state that dump printed."`
-	Second string `arg:"" help:"Another. A log that is set against a state is taken on that state's tick."`
+	Second string `arg:"" optional:"" help:"Another. A log that is set against a state is taken on that state's tick."`
+	Rerun  bool   `help:"Set the one log against a rerun of its inputs under this build's newest rules."`
 	JSON   bool   `help:"Print one JSON object."`
 	logSource
 }
 
 func (c *replayDiffCmd) Run(ctx context.Context, e *env) error {
+	if c.Rerun == (c.Second != "") {
+		return usagef("name two logs or dumps, or one log with --rerun")
+	}
 	defer c.close()
 	games, err := playback.GamesOf(e.app.Games)
 	if err != nil {
@@ -102,7 +106,11 @@ func (c *replayDiffCmd) Run(ctx context.Context, e *env) error {
 	}
 	var found *playback.Divergence
 	var unopened, failure error // these name the log at fault themselves
-	err = c.use(ctx, c.First, func(a io.ReadSeeker) error {
+	err = c.use(ctx, c.First, func(a io.ReadSeeker) (err error) {
+		if c.Rerun {
+			found, err = playback.Rerun(a, games)
+			return err
+		}
 		unopened = c.use(ctx, c.Second, func(b io.ReadSeeker) error {
 			found, failure = c.compare(games, a, b)
 			return nil
@@ -174,10 +182,18 @@ func (c *replayDiffCmd) print(w io.Writer, d *playback.Divergence) {
 	case d.Only > 0:
 		fmt.Fprintf(w, "they agree up to tick %d, after which only %s goes on\n", d.Tick-1, []string{c.First, c.Second}[d.Only-1])
 	default:
-		fmt.Fprintf(w, "they first differ on tick %d\n", d.Tick)
+		if d.Unsure > 0 {
+			fmt.Fprintf(w, "they first differ between ticks %d and %d; keep the log's rules version in the build to learn which\n", d.Tick-d.Unsure, d.Tick)
+		} else {
+			fmt.Fprintf(w, "they first differ on tick %d\n", d.Tick)
+		}
 		if d.At > d.Tick {
 			fmt.Fprintf(w, "at the next keyframe, on tick %d:\n", d.At)
 		}
-		printDifferences(w, d.Differences, "in the first", "in the second")
+		if c.Rerun {
+			printDifferences(w, d.Differences, "in the log", "in the rerun")
+		} else {
+			printDifferences(w, d.Differences, "in the first", "in the second")
+		}
 	}
 }

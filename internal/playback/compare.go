@@ -17,6 +17,8 @@ type Divergence struct {
 	// and otherwise the next keyframe that both logs have, if there is one.
 	At          entity.Tick  `json:"at,omitempty"`
 	Differences []Difference `json:"differences,omitempty"`
+	// Unsure counts the ticks before Tick that could not be compared.
+	Unsure entity.Tick `json:"unsure,omitempty"`
 	// Only is 1 or 2 if the logs agree until one ends, and that one goes on.
 	Only int `json:"only,omitempty"`
 }

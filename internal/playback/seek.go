@@ -100,25 +100,34 @@ func (p *Player) LoggedState(tick entity.Tick) (*State, error) {
 	}
 }
 
-// Seek goes to the state after a tick, by way of the last keyframe up to it.
-func (p *Player) Seek(tick entity.Tick) error {
+// locate finds the stretch that holds a tick, and indexes the log if need be.
+func (p *Player) locate(tick entity.Tick) (stretch, error) {
 	if p.index == nil {
 		if _, err := p.Index(); len(p.index) == 0 || err != nil && tick > p.Nearest(tick) {
-			return err
+			return stretch{}, err
 		}
 	}
 	if first, last := p.index[0].first, p.index[len(p.index)-1].last; tick < first || tick > last {
-		return fmt.Errorf("the log has no tick %d: it runs from %d to %d", tick, first, last)
+		return stretch{}, fmt.Errorf("the log has no tick %d: it runs from %d to %d", tick, first, last)
 	}
 	s := p.index[p.find(tick)]
 	if tick > s.last {
-		return fmt.Errorf("tick %d falls in a gap: the log has nothing between %d and %d", tick, s.last, p.index[p.find(tick)+1].first)
+		return stretch{}, fmt.Errorf("tick %d falls in a gap: the log has nothing between %d and %d", tick, s.last, p.index[p.find(tick)+1].first)
+	}
+	return s, nil
+}
+
+// Seek goes to the state after a tick, by way of the last keyframe up to it.
+func (p *Player) Seek(tick entity.Tick) error {
+	s, err := p.locate(tick)
+	if err != nil {
+		return err
 	}
 	if err := p.rewind(s.offset); err != nil {
 		return err
 	}
 	p.Header = s.header
-	err := p.Start()
+	err = p.Start()
 	for err == nil && p.Match.Tick() < tick {
 		_, err = p.Advance()
 	}

@@ -51,6 +51,7 @@ const (
 	CauseUpgrade = "upgrade" // a newer rules version or engine revision did
 	CauseRecover = "recover" // the store had lost or damaged the end of the last one
 	CauseFollow  = "follow"  // this is a live stream
+	CauseCut     = "cut"     // this is an excerpt of a longer log
 )
 
 // NewHeader describes the first segment of a match that has not yet stepped.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/patch"
+	"github.com/tickhall/tickhall/internal/playback"
 	"github.com/tickhall/tickhall/internal/schema"
 	"github.com/tickhall/tickhall/sim"
 )
@@ -35,6 +36,8 @@ type Match struct {
 	match   engine.Match
 	step    func([]engine.Input) error
 	encoder *patch.Encoder
+	// recording is set by FromLog.
+	recording *playback.Recording
 
 	clients []*Player
 	joins   int
@@ -137,7 +140,7 @@ func (m *Match) Step(ticks sim.Tick) {
 	m.t.Helper()
 	for range ticks {
 		m.match.WipeScratch()
-		inputs := m.inputs
+		inputs := append(m.recorded(), m.inputs...)
 		m.inputs = nil
 		m.must(m.step(inputs))
 		m.collect()
@@ -163,11 +166,11 @@ func (m *Match) collect() {
 	}
 	m.outputs = append(m.outputs, m.match.Outputs()...)
 	for _, r := range m.match.Refusals() {
-		if r.Player == 0 {
+		if r.Player == 0 && r.Seq != recordedSeq {
 			m.t.Fatalf("tick %d: an edit or a server command was refused: %s", m.Tick(), r.Message)
 		}
 		for _, c := range m.clients {
-			if c.ID == r.Player {
+			if c.ID == r.Player && c.ID != 0 {
 				c.refusals = append(c.refusals, r.Message)
 			}
 		}

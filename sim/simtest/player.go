@@ -19,6 +19,7 @@ type Player struct {
 	ID entity.PlayerID
 
 	m        *Match
+	name     string
 	dropped  bool
 	viewer   *patch.Viewer
 	mirror   *patch.Mirror
@@ -60,7 +61,7 @@ func (m *Match) JoinAs(j Join) *Player {
 	m.must(err)
 	m.joins++
 	p := m.addClient(entity.PlayerID(m.joins))
-	if j.Bot {
+	if p.name = j.Name; j.Bot {
 		if p.bot = m.rules.NewBot(m.setup.Seed<<16 + uint64(p.ID)); p.bot == nil {
 			m.t.Fatalf("%s has no bot: set Game.NewBot", m.rules.Info().Name)
 		}
@@ -178,10 +179,14 @@ func (p *Player) Leave() { p.Lose(sim.Quit) }
 
 // Lose takes the seat away, for that reason.
 func (p *Player) Lose(why sim.LeaveReason) {
-	p.m.clients = slices.DeleteFunc(p.m.clients, func(c *Player) bool { return c == p })
+	p.m.removeClient(p)
 	if p.ID != 0 {
 		p.m.inputs = append(p.m.inputs, engine.Input{Kind: engine.InputLeave, Player: p.ID, Reason: engine.LeaveReason(max(why, sim.Quit) - sim.Quit)})
 	}
+}
+
+func (m *Match) removeClient(p *Player) {
+	m.clients = slices.DeleteFunc(m.clients, func(c *Player) bool { return c == p })
 }
 
 func (p *Player) queue(kind engine.InputKind) {
