@@ -23,6 +23,8 @@ type Summary struct {
 	Inputs    int64
 	// Players lists everyone who had a seat, in ID order. Verify leaves it out.
 	Players []Seat
+	// Name is the room's, if it has one. Verify leaves it out.
+	Name string
 	// Result is the last round's. Verify leaves it out.
 	Result json.RawMessage
 	// Failure is the panic that ended the match on tick Last+1.
@@ -166,6 +168,12 @@ func (s *Summary) addKeyframe(k *thlog.Keyframe, detail bool) error {
 	s.Reason = body.Reason
 	if err != nil || !detail || body.State == nil {
 		return err
+	}
+	var room struct {
+		Name string `json:"name"`
+	}
+	if json.Unmarshal(body.Room, &room) == nil {
+		s.Name = room.Name
 	}
 	state, err := engine.ReadKeyframe(body.State)
 	if err != nil {

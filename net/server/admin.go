@@ -7,16 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"mime"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
-	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/wire"
-	"github.com/tickhall/tickhall/net/viewer"
 	"github.com/tickhall/tickhall/net/web"
 	"github.com/tickhall/tickhall/rooms"
 )
@@ -42,17 +38,12 @@ func (s *Server) adminHandler() http.Handler {
 		"POST /api/rooms/{id}/retry":   s.retryRoom,
 		"GET /api/players":             s.listPlayers,
 		"GET /api/stats":               s.stats,
-		"GET /api/logs":                s.listLogs,
 	} {
 		mux.Handle(pattern, s.api(f, adminTimeout))
 	}
 	mux.Handle("POST /api/drain", s.api(s.drain, drainTimeout))
-	mux.HandleFunc("GET /api/logs/{id}", s.downloadLog)
+	s.routeLogs(mux)
 	mux.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) { s.acceptAdmin(w, r, true) })
-	mux.HandleFunc("GET /replay/{id}", func(w http.ResponseWriter, r *http.Request) {
-		redirect(w, "./"+strings.TrimPrefix(r.URL.EscapedPath(), "/replay/")+"/")
-	})
-	mux.HandleFunc("GET /replay/{id}/", s.viewLog)
 	mux.HandleFunc("GET /debug/pprof", func(w http.ResponseWriter, _ *http.Request) { redirect(w, "./pprof/") })
 	mux.HandleFunc("GET /debug/pprof/{name...}", serveProfile)
 	mux.Handle("GET /{$}", web.Monitor())
@@ -232,46 +223,4 @@ func (s *Server) drain(ctx context.Context, _ *http.Request) (any, error) {
 		err = refusal(wire.CodeTimeout, "time ran out with %d rooms moved and %d still here: the node takes no new rooms, so drain it again or stop it", moved, s.hub.Stats().Rooms)
 	}
 	return map[string]int{"moved": moved}, err
-}
-
-// listLogs lists the finished logs, or with "?all" those of running and sleeping rooms too.
-func (s *Server) listLogs(ctx context.Context, r *http.Request) (any, error) {
-	logs, err := s.cfg.Store.List(ctx)
-	if !r.URL.Query().Has("all") {
-		logs = slices.DeleteFunc(logs, func(l storage.LogInfo) bool { return !l.Finished })
-	}
-	return array(logs), err
-}
-
-func (s *Server) openLog(ctx context.Context, room string) (io.ReadCloser, error) {
-	log, err := s.cfg.Store.Read(ctx, room)
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil, refusal(wire.CodeNotFound, "there is no log of room %q: api/logs lists those that are kept", room)
-	}
-	return log, err
-}
-
-func (s *Server) downloadLog(w http.ResponseWriter, r *http.Request) {
-	room := strings.TrimSuffix(r.PathValue("id"), ".thlog")
-	log, err := s.openLog(r.Context(), room)
-	if err != nil {
-		writeError(w, err)
-		return
-	}
-	defer log.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": room + ".thlog"}))
-	if _, err := io.Copy(w, log); err != nil {
-		// A download that ended cleanly would pass for a log with a torn tail.
-		panic(http.ErrAbortHandler)
-	}
-}
-
-// viewLog serves the replay viewer's page and socket for one room's log.
-func (s *Server) viewLog(w http.ResponseWriter, r *http.Request) {
-	ctx, done := s.tasks.start(r.Context())
-	defer done()
-	room := r.PathValue("id")
-	open := func(ctx context.Context) (io.ReadCloser, error) { return s.openLog(ctx, room) }
-	http.StripPrefix("/replay/"+room, viewer.Handler(open, s.cfg.Games)).ServeHTTP(w, r.WithContext(ctx))
 }

@@ -14,6 +14,7 @@ import (
 //
 //	lock                       held while the store is open
 //	signing.key
+//	matches.index              a cache of what the finished logs hold
 //	logs/ROOM.thlog            a log's first segment; later ones are ROOM.2.thlog and so on
 //	logs/ROOM.open             present until the log is finished; says how much is synced
 //	logs/ROOM.thlog.1.damaged  a segment as it was before its damaged end was cut off

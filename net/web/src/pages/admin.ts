@@ -28,12 +28,6 @@ export interface RoomDetail extends Omit<RoomSummary, "state"> {
   state: unknown;
 }
 
-export interface LogSummary {
-  room: string;
-  size: number;
-  modified: string;
-}
-
 export interface Stats {
   node: string;
   version: string;

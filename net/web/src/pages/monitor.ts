@@ -1,13 +1,14 @@
 import { Client, type OnlinePlayer } from "../client/index.js";
 import { byteSize, fill, h, refresh } from "../render/dom.js";
-import { api, type LogSummary, type RoomSummary, type Stats } from "./admin.js";
+import { api, type RoomSummary, type Stats } from "./admin.js";
 import { Chart } from "./chart.js";
+import { MatchList } from "./matches.js";
 import { RoomPanel } from "./monitor-room.js";
 import { showRoom } from "./room.js";
 import { button, current, logo, roomTitle, sentence, show, socketUrl, tag } from "./shell.js";
 
 const POLL_MS = 1000;
-/** The lists of logs and players can be long, and change slowly. */
+/** The list of players can be long, and changes slowly. */
 const SLOW_EVERY = 3;
 const MAX_ROWS = 100;
 
@@ -15,9 +16,8 @@ const status = h("span.hint.node", { role: "status" });
 const tiles = h("div.tiles");
 const roomList = h("ul.rooms");
 const playerList = h("ul.online");
-const logList = h("ul.rooms");
 const detail = h("div", { hidden: true });
-const search = h("input", { type: "search", placeholder: "Find a room, player or match", ariaLabel: "Find" });
+const search = h("input", { type: "search", placeholder: "Find a room or player", ariaLabel: "Find" });
 const tickTime = new Chart("Tick time", [{ name: "mean", colour: "#c084fc" }], (seconds) =>
   seconds < 0.001 ? `${Math.round(seconds * 1e6)} µs` : `${(seconds * 1e3).toFixed(2)} ms`,
 );
@@ -39,12 +39,11 @@ const page = h(
   detail,
   search,
   h("div.columns", null, card("Rooms", roomList), card("Players", playerList)),
-  card("Finished matches", logList),
+  new MatchList().element,
 );
 
 let rooms: RoomSummary[] = [];
 let players: OnlinePlayer[] = [];
-let logs: LogSummary[] = [];
 let panel: RoomPanel | undefined;
 /** Rooms add to the counters once a second, so a rate over a single second would jump about. */
 const recent: Stats[] = [];
@@ -127,25 +126,6 @@ function showLists(): void {
     ({ name, account }) => h("li", { title: account }, h("bdi", null, name)),
     "Nobody is online.",
   );
-  list(
-    logList,
-    logs,
-    (log) => log,
-    ({ room, size, modified }) =>
-      h(
-        "li",
-        null,
-        h(
-          "div.what",
-          null,
-          h("span", null, room),
-          h("small", null, `${new Date(modified).toLocaleString()} · ${byteSize(size)}`),
-        ),
-        h("a.button.quiet", { href: `api/logs/${encodeURIComponent(room)}`, download: "" }, "Download"),
-        h("a.button", { href: `replay/${encodeURIComponent(room)}/` }, "Watch"),
-      ),
-    "No match has finished yet.",
-  );
 }
 
 async function inspect(id: string): Promise<void> {
@@ -176,7 +156,6 @@ async function poll(count: number): Promise<void> {
     if (page.isConnected) await panel?.poll();
     if (count % SLOW_EVERY === 0) {
       players = await api("players");
-      logs = (await api<LogSummary[]>("logs")).sort((a, b) => Date.parse(b.modified) - Date.parse(a.modified));
     }
   } catch (error) {
     fill(status, tag(sentence(error), "degraded"));
