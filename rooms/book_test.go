@@ -143,9 +143,12 @@ func TestAKeyOutlastsACrashWhileItsRoomIsMade(t *testing.T) {
 		_, err := n.CreateRoom(ctx, spec)
 		equal(t, "confirmed", err == nil, false)
 		n.kill()
-		n = w.start()
+		var e ends
+		lost := w.entries()[0].ID
+		n = w.start(e.hook)
 		room := n.book(spec)
 		n.guest("a").must(wire.MethodJoinByID, room)
+		equal(t, "the end of the first try, and its key", fmt.Sprint(e.of(t, lost).Reason, e.of(t, lost).Key), "lost")
 		time.Sleep(5 * time.Minute)
 		equal(t, "the same key", fmt.Sprint(n.book(spec).Room, len(w.entries())), room.Room+"1")
 	})

@@ -81,6 +81,7 @@ func TestACrowdIsSeatedWhereItStands(t *testing.T) {
 		redirected(240, 1)
 		equal(t, "rooms", len(w.entries()), 90)
 		within(t, "rooms on the node that it came to", len(hubs[0].Rooms()), 30, 41)
+		together(len(hubs), func(i int) { hubs[i].kill() }) // which is quicker than handing the rooms round
 	})
 }
 

@@ -18,7 +18,7 @@ type RoomEnd struct {
 	Game     string `json:"game"`
 	Preset   string `json:"preset,omitempty"`
 	RoomName string `json:"roomName,omitempty"`
-	Key      string `json:"key,omitempty"`   // that the back end made it with
+	Key      string `json:"key,omitempty"`   // that the back end made it with; empty if it is lost
 	Queue    string `json:"queue,omitempty"` // that made it
 
 	Reason  EndReason `json:"reason"`

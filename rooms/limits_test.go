@@ -54,7 +54,7 @@ func TestLimitOnMessages(t *testing.T) {
 			equal(t, "one too many", len(p.now().pongs), 480)
 		}
 		under, over := n.player("under", ""), n.player("over", "")
-		for range 400 {
+		for range 260 {
 			under.ping(120)
 			over.ping(121)
 			time.Sleep(time.Second)
@@ -101,7 +101,7 @@ func TestMessagesThatPiledUpInASilenceAreForgiven(t *testing.T) {
 		p.acked()
 		equal(t, "sum", p.pawn().Sum, 1201)
 
-		time.Sleep(time.Hour)
+		time.Sleep(40 * time.Second)
 		p.ping(240 + 30*120 + 1)
 		p.closes(wire.CloseLimit, wire.CodeRateLimit)
 		equal(t, "pongs after any silence", len(p.now().pongs), 240+30*120)

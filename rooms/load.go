@@ -143,7 +143,10 @@ func (r *room) resume(e storage.Room) (*matchmake.Door, error) {
 		h.conclude(r.entry, nil, nil)
 		return nil, errEnded
 	case errors.Is(err, storage.ErrNotFound):
-		h.conclude(r.entry, nil, endOf(r.entry, EndLost, "the room's log is missing"))
+		// Its making may never have been confirmed, and then its key is to stand for another room.
+		end := endOf(r.entry, EndLost, "the room's log is missing")
+		end.Key = ""
+		h.conclude(r.entry, nil, end)
 		return nil, errEnded
 	case err != nil:
 		r.log.Warn("cannot read the room's log just now", "error", err)

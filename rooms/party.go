@@ -99,6 +99,9 @@ func (h *Hub) standing(account string, v queue.View, waiting int) wire.Matchmaki
 		token := partyToken{Account: account, Group: *g}
 		token.Group.Search = nil
 		m.Party = &wire.Party{Code: g.Code, Leader: g.Leader, Token: h.signer().seal(forParty, token)}
+		if limit := h.cfg.MessageSize; limit > 0 && len(m.Party.Token) > limit*2/3 {
+			m.Party.Token = "" // the client could not send it back, so only the nodes keep this party
+		}
 		for i, p := range g.Members {
 			m.Party.Members = append(m.Party.Members, wire.PartyMember{Account: p.Account, Name: p.Name, Connected: v.Connected[i]})
 		}

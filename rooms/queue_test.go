@@ -93,7 +93,8 @@ func TestAQueueWidensItsGapAndKeepsRegionsApart(t *testing.T) {
 		a.do("win", 1)
 		time.Sleep(time.Second)
 		others = append(others, n.guest("high 1300 eu").must(wire.MethodQueue, duel))
-		time.Sleep(time.Hour)
+		check(t, n.CloseRoom(t.Context(), a.room(), ""))
+		time.Sleep(2 * time.Minute)
 		for _, p := range others {
 			equal(t, "a match past the greatest gap, or abroad", p.now().found.Room, "")
 		}

@@ -176,7 +176,7 @@ func TestASlowRoomHoldsUpNoRestart(t *testing.T) {
 }
 
 func TestNoSeatIsLostWhileNobodyCanConnect(t *testing.T) {
-	fake(t, func(t *testing.T, w *world) {
+	fake(t, func(_ *testing.T, w *world) {
 		n := w.start()
 		p, never := n.player("p", ""), n.player("never", "")
 		n.kill()

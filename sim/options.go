@@ -165,7 +165,7 @@ func (r *Room) complete() error {
 	case r.Seats < r.MinPlayers:
 		return fmt.Errorf("a room of %d seats cannot hold the %d players that it needs", r.Seats, r.MinPlayers)
 	case r.Countdown < 0 || r.Host > AlwaysHost:
-		return errors.New("Countdown cannot be negative, and Host must be one of the Hosting constants")
+		return errors.New("a Countdown cannot be negative, and Host must be one of the Hosting constants")
 	case r.PatchEvery < 0 || Second%r.PatchEvery != 0:
 		return fmt.Errorf("PatchEvery is %d ticks, which does not divide 60", r.PatchEvery)
 	case r.Rewind < 0 || r.Rewind > Second:

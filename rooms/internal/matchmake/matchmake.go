@@ -208,7 +208,9 @@ func (m *Matcher) chooseByKind(ctx context.Context, r *Request, l *line, local [
 	cards := m.dir.Filter(func(c *directory.Card) bool {
 		// The listing of a world that is just falling asleep may still say that it is full.
 		free := c.Free > 0 || c.Persistent && c.Entry.Node == m.dir.Node
-		return c.Kind == r.Plan.Kind && c.Name == "" && !c.Private && free && (c.Shown() || c.Persistent)
+		// A new room's seats are promised, perhaps to a crowd that no key tells of.
+		settled := eager || time.Since(time.UnixMilli(c.Created)) >= directory.PromiseLasts
+		return c.Kind == r.Plan.Kind && c.Name == "" && !c.Private && free && settled && (c.Shown() || c.Persistent)
 	})
 	cards = slices.DeleteFunc(cards, func(c *directory.Card) bool { return !open(c.Entry.ID) || !roams && !c.Persistent })
 	if len(cards) == 0 {

@@ -22,7 +22,7 @@ type kick struct {
 	ByHost  bool   `json:"byHost,omitempty"`
 }
 
-// kicksKept bounds what kicks add to a keyframe. The oldest lapses first.
+// kicksKept bounds what kicks add to a keyframe. A host's lapse before an operator's, the oldest first.
 const kicksKept = 1000
 
 // Seats reports whether an account has a seat.
@@ -78,7 +78,10 @@ func (r *Room) claimSeat(e *Entrant) (*seat, *wire.Error) {
 }
 
 func (r *Room) keepOut(k kick) {
-	r.kicked = slices.Concat(r.kicked[max(len(r.kicked)+1-kicksKept, 0):], []kick{k})
+	if r.kicked = slices.Concat(r.kicked, []kick{k}); len(r.kicked) > kicksKept {
+		i := max(slices.IndexFunc(r.kicked, func(k kick) bool { return k.ByHost }), 0)
+		r.kicked = slices.Delete(r.kicked, i, i+1)
+	}
 }
 
 // reopen undoes what hosts did to a persistent room that its last person has

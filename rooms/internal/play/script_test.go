@@ -117,10 +117,11 @@ func (l *listener) Send(msg []byte, _ Kind) {
 			Reason         string `json:"reason"`
 		}
 		name, value, _ := m.ReadNotice()
-		if name == wire.NoticeRoom {
+		switch name {
+		case wire.NoticeRoom:
 			l.s.must(pack.Unmarshal(value, &notice))
 			say("%s", describe(notice.RoomState))
-		} else if name == wire.NoticeLeft {
+		case wire.NoticeLeft:
 			l.s.must(pack.Unmarshal(value, &notice))
 			say("left, %s", notice.Reason)
 		}
@@ -276,6 +277,18 @@ func TestScripts(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAHostCannotCrowdOutAnOperatorsKick(t *testing.T) {
+	s := &stage{t: t, clients: map[string]*listener{}}
+	s.open(nil)
+	s.keepOut(kick{Account: "cheat"})
+	for i := range kicksKept {
+		s.keepOut(kick{Account: fmt.Sprint(i), ByHost: true})
+	}
+	if status := s.Status(); !status.Kicked("cheat") || status.Kicked("0") || !status.Kicked("1") {
+		t.Fatalf("the first kicks are %v", s.kicked[:2])
 	}
 }
 

@@ -34,6 +34,7 @@ func (s *seat) isBuiltIn() bool { return s.Bot && strings.HasPrefix(s.Account, w
 type roster struct {
 	seats      []*seat  // in order of player
 	accounts   []string // theirs, in order; replaced, never changed
+	byAccount  []*seat  // parallel to accounts
 	people     int      // seats that are not bots'
 	builtIn    int      // seats of built-in bots
 	nextPlayer entity.PlayerID
@@ -52,24 +53,26 @@ func (r *roster) seat(player entity.PlayerID) *seat {
 }
 
 func (r *roster) seatOf(account string) *seat {
-	if _, ok := slices.BinarySearch(r.accounts, account); !ok {
-		return nil
+	if i, ok := slices.BinarySearch(r.accounts, account); ok {
+		return r.byAccount[i]
 	}
-	return r.seats[slices.IndexFunc(r.seats, func(s *seat) bool { return s.Account == account })]
+	return nil
 }
 
 // add takes a seat whose player is above all others.
 func (r *roster) add(s *seat) {
 	i, _ := slices.BinarySearch(r.accounts, s.Account)
 	r.seats, r.accounts = append(r.seats, s), slices.Concat(r.accounts[:i], []string{s.Account}, r.accounts[i:])
+	r.byAccount = slices.Insert(r.byAccount, i, s)
 	r.count(s, 1)
 }
 
 func (r *roster) remove(s *seat) {
 	i, _ := r.findSeat(s.Player)
 	r.seats = slices.Delete(r.seats, i, i+1)
-	i, _ = slices.BinarySearch(r.accounts, s.Account)
-	r.accounts = slices.Concat(r.accounts[:i], r.accounts[i+1:])
+	// A room that was recorded in log format 1 may have two seats of one account.
+	i = slices.Index(r.byAccount, s)
+	r.accounts, r.byAccount = slices.Concat(r.accounts[:i], r.accounts[i+1:]), slices.Delete(r.byAccount, i, i+1)
 	r.count(s, -1)
 }
 
