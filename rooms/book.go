@@ -67,7 +67,10 @@ func (h *Hub) CreateRoom(ctx context.Context, spec RoomSpec) (id string, err err
 	if err == nil {
 		id, err = h.book(ctx, b)
 	}
-	return id, public(err)
+	if err != nil {
+		return "", public(err)
+	}
+	return id, nil
 }
 
 func (s RoomSpec) booking() (b booking, err error) {
@@ -118,6 +121,9 @@ func (h *Hub) planBooking(ctx context.Context, b booking) (*games.Plan, error) {
 	}
 	if len(b.Guests) > plan.Config.Seats {
 		return nil, wire.Errorf(wire.CodeBadRequest, "%d seats are asked for, and the room has %d", len(b.Guests), plan.Config.Seats)
+	}
+	if n := len(b.Guests); n > 0 && n < plan.Config.MinPlayers && plan.Config.WaitingRoom {
+		return nil, wire.Errorf(wire.CodeBadRequest, "the room needs %d players to start, and seats are reserved for only %d", plan.Config.MinPlayers, n)
 	}
 	for _, g := range b.Guests {
 		if g.Data == nil {

@@ -159,6 +159,7 @@ func TestABadRequestReservesNothing(t *testing.T) {
 		n := w.start()
 		for cause, spec := range map[string]rooms.RoomSpec{
 			"3 seats are asked for, and the room has 2": {Preset: "duel", Seats: seatsFor("a", "b", "c")},
+			"needs 2 players to start":                  {Preset: "duel", Seats: seatsFor("a")},
 			`"a" has two seats`:                         {Seats: seatsFor("a", "a")},
 			"the account of seat 2 is blank":            {Seats: seatsFor("a", "")},
 			`the data of "a"`:                           {Seats: []rooms.Reservation{{Account: "a", Data: map[string]int{"gold": 1}}}},
@@ -193,6 +194,45 @@ func TestAReservationLapses(t *testing.T) {
 		alone.isShownOut(wire.LeftNoShow)
 		end := e.of(t, tooFew.Room)
 		equal(t, "the end", fmt.Sprintln(end.Reason, end.Absent, end.Key, e.of(t, nobody.Room).Reason), "no_show [late] k no_show\n")
+	})
+}
+
+func TestAReservationHoldsForAGuestWhoCameEarlyAndLeft(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		var e ends
+		n := w.start(e.hook)
+		spec := rooms.RoomSpec{Preset: "duel", Seats: seatsFor("a", "b"), ReserveFor: 5 * time.Second}
+		back, forGood := n.book(spec), n.book(spec)
+		spec.Preset = ""
+		dropIn := n.book(spec)
+		for _, room := range []wire.JoinByID{back, forGood, dropIn} {
+			n.guest("a").must(wire.MethodJoinByID, room).must(wire.MethodLeave, nil)
+		}
+		n.guest("b").must(wire.MethodJoinByID, forGood)
+		b := n.guest("b").must(wire.MethodJoinByID, back)
+		time.Sleep(3 * time.Second)
+		equal(t, "shown out, and expected", fmt.Sprint(b.now().left, b.now().state.Expected), "[] 1")
+		equal(t, "phase", n.guest("a").must(wire.MethodJoinByID, back).now().state.Phase, wire.PhasePlaying)
+
+		end := e.of(t, forGood.Room)
+		equal(t, "if they stay away", fmt.Sprintln(end.Reason, end.Absent), "no_show [a]\n")
+		end = e.of(t, dropIn.Room)
+		equal(t, "if they have played", fmt.Sprintln(end.Reason, end.Absent), "empty [b]\n")
+	})
+}
+
+func TestARematchInAReservedRoomNeedsEnoughPlayers(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n := w.start()
+		dropIn := n.guest("a").must(wire.MethodJoinByID, n.book(rooms.RoomSpec{Options: map[string]bool{"vote": true}, Seats: seatsFor("a", "late")}))
+		dropIn.do("win", 1)
+		equal(t, "a drop-in game that awaits a guest", dropIn.must(wire.MethodRematch, nil).now().state.Phase, wire.PhasePlaying)
+
+		room := n.book(rooms.RoomSpec{Preset: "duel", Options: map[string]bool{"vote": true}, Seats: seatsFor("a", "b")})
+		a, b := n.guest("a").must(wire.MethodJoinByID, room), n.guest("b").must(wire.MethodJoinByID, room)
+		a.do("win", 1)
+		b.must(wire.MethodLeave, nil)
+		a.refused(wire.MethodRematch, nil, wire.CodeNotReady)
 	})
 }
 

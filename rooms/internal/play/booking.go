@@ -68,11 +68,17 @@ func (s *Status) Expected() (accounts []string) {
 
 func (r *Room) expected() (n int) {
 	for _, g := range r.guests {
-		if !g.Arrived {
+		if !g.Arrived || r.keepsSeatFor(g.Account) && r.seatOf(g.Account) == nil {
 			n++
 		}
 	}
 	return n
+}
+
+// keepsSeatFor reports whether the room would wait for a guest who came early and left.
+// A queue's players are not kept waiting for such a one, and a drop-in game has begun.
+func (r *Room) keepsSeatFor(account string) bool {
+	return r.gathering.Until != 0 && r.game.WaitingRoom && r.spec.Queue == "" && !isKicked(r.kicked, account)
 }
 
 // welcome gives a joining guest what was reserved for them.
@@ -95,12 +101,12 @@ func (r *Room) welcome(join *engine.Join) {
 
 // gather runs before each step for as long as the room waits for its guests.
 func (r *Room) gather(next entity.Tick) {
-	var away, gone []string // who has no connected seat, and who of those gave theirs up
+	var away, gone []string // who is awaited, and who has come and left for good
 	for _, g := range r.guests {
 		if g.Bot != "" && !g.Arrived {
 			s := r.addSeat(&Entrant{Account: g.Account, Name: g.Bot, Bot: true, Join: &engine.Join{Account: g.Account, Name: g.Bot}})
 			r.setAlarm(s, r.cfg.SeatKept)
-		} else if s := r.seatOf(g.Account); s == nil && g.Arrived {
+		} else if s := r.seatOf(g.Account); s == nil && g.Arrived && !r.keepsSeatFor(g.Account) {
 			gone = append(gone, g.Account)
 		} else if s == nil || !s.Connected && r.game.WaitingRoom {
 			away = append(away, g.Account)
@@ -115,6 +121,8 @@ func (r *Room) gather(next entity.Tick) {
 		r.callOff(away)
 	case !r.spec.GuestsOnly:
 		r.stopGathering(nil)
+	case !r.game.WaitingRoom && len(gone) > 0:
+		r.stopGathering(away) // those who have gone have played
 	case r.people == 0 && !r.game.Persistent, r.game.WaitingRoom && r.hostless() && len(r.seats) < r.game.MinPlayers:
 		r.callOff(append(away, gone...))
 	default:

@@ -57,8 +57,20 @@ func (c call) vote(id uint64) error {
 	if err := c.mustBe(engine.Over, wire.MethodRematch); err != nil {
 		return err
 	}
+	if c.shortHanded() {
+		return wire.Errorf(wire.CodeNotReady, "too many players have left for a rematch")
+	}
 	c.setReady(c.from.seat, true)
 	return c.done(id)
+}
+
+// shortHanded reports whether a room that takes no newcomers lacks players for another round.
+// A queue's room needs them all, or whoever stays could win again and again against empty seats.
+func (r *Room) shortHanded() bool {
+	if r.spec.Queue != "" {
+		return len(r.seats) < len(r.guests)
+	}
+	return r.spec.GuestsOnly && r.game.WaitingRoom && len(r.seats) < r.game.MinPlayers
 }
 
 func (r *Room) enterPhase(phase engine.Phase) {
@@ -77,10 +89,12 @@ func (r *Room) hostless() bool {
 
 // advance changes the phase, before a step, where no host is needed for that.
 func (r *Room) advance(next entity.Tick) {
-	switch {
-	case r.gathering.Until != 0:
+	gathering := r.gathering.Until != 0
+	if gathering {
 		r.gather(next)
-	case r.phase == engine.Waiting && r.game.WaitingRoom:
+	}
+	switch {
+	case r.phase == engine.Waiting && r.game.WaitingRoom && !gathering:
 		r.considerStart(next)
 	case r.phase == engine.Over && r.game.RematchVote:
 		r.countVotes()
@@ -124,7 +138,7 @@ func (r *Room) countVotes() {
 			votes++
 		}
 	}
-	if 2*votes <= r.people {
+	if 2*votes <= r.people || r.shortHanded() {
 		return
 	}
 	if r.reset(); r.phase == engine.Waiting && len(r.seats) >= r.game.MinPlayers {

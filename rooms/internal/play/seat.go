@@ -217,6 +217,9 @@ func (r *Room) vacate(s *seat, why engine.LeaveReason) {
 	if r.people == 0 && r.game.Persistent {
 		r.reopen()
 	}
+	if r.keepsSeatFor(s.Account) {
+		r.stateChanged()
+	}
 	r.inputs = append(r.inputs, engine.Input{Kind: engine.InputLeave, Player: s.Player, Reason: why})
 	r.seatChanged(s)
 	r.electHost()
