@@ -41,7 +41,8 @@ type client struct {
 	open     int // requests being answered elsewhere
 	entering bool
 	caller   *queue.Caller // nil until it asks for a queue or a party
-	quit     bool          // it closed the connection on purpose
+	asked    deskRequests
+	quit     bool // it closed the connection on purpose
 
 	mu   sync.Mutex
 	work []func()

@@ -75,6 +75,9 @@ func callHook[T any](ctx context.Context, h *Hub, name string, hook func() (T, e
 	if h.stopping.Load() {
 		return o.value, matchmake.ErrStopping
 	}
+	if errors.Is(context.Cause(ctx), errCancelled) {
+		return o.value, errCancelled
+	}
 	h.log.Error("a hook failed", "hook", name, "error", o.err)
 	if ctx.Err() != nil {
 		return o.value, wire.Errorf(wire.CodeTimeout, "the server's %s hook did not answer in time", name)

@@ -24,6 +24,7 @@ type joinRequest struct {
 	wanted *wire.Join
 	tries  int
 	door   *matchmake.Door // that holds its place
+	barred error           // the join hook's refusal, in a queue's room
 }
 
 func (c *client) join(id uint64, method string, j wire.Join) error {
@@ -88,7 +89,7 @@ func (c *client) seek(j *joinRequest) error {
 	err := c.offTick(func(ctx context.Context) func() {
 		r, err := h.reserve(ctx, j)
 		return func() {
-			c.entering = false
+			c.entering, c.asked.barred = false, j.barred
 			switch {
 			case err != nil:
 				c.answer(j.Entrant.Request, nil, err)
@@ -202,6 +203,7 @@ func (h *Hub) vet(ctx context.Context, j *joinRequest) (err error) {
 		Preset: j.door.Preset, Options: bytes.Clone(j.door.Config.Options), Queue: j.door.Queue,
 		Spectate: !plays, Returning: plays && status.Seats(j.Account), Params: j.params,
 	}
+	j.Seated = join.Returning
 	j.Join.Data, err = callHook(ctx, h, "join", func() (json.RawMessage, error) {
 		data, err := hook(ctx, join)
 		if err != nil || !plays {
@@ -209,5 +211,6 @@ func (h *Hub) vet(ctx context.Context, j *joinRequest) (err error) {
 		}
 		return rules.JoinData(data)
 	})
+	j.barred = barring(join.Queue, err)
 	return err
 }

@@ -55,12 +55,7 @@ func (c *client) askDesk(req wire.Request) error {
 		})
 	}
 	caller, account, versions := c.caller, c.who.Account, c.versions
-	run := func(work func(context.Context) error) error {
-		return c.offTick(func(ctx context.Context) func() {
-			err := work(ctx)
-			return func() { c.answer(req.ID, nil, err) }
-		})
-	}
+	run := func(work func(context.Context) error) error { return c.inTurn(req, work) }
 	do := func(verb queue.Verb, target string) error {
 		return run(func(ctx context.Context) error {
 			return caller.Do(ctx, queue.Op{Verb: verb, Target: wire.Clip(target, maxAccount)})
@@ -69,10 +64,14 @@ func (c *client) askDesk(req wire.Request) error {
 	switch req.Method {
 	case wire.MethodQueue:
 		return wire.Handle(req, func(_ uint64, q wire.Queue) error {
-			return run(func(ctx context.Context) error { return h.enterQueue(ctx, caller, q, versions) })
+			c.asked.barred = nil
+			return run(func(ctx context.Context) error { return h.enterQueue(ctx, caller, account, q, versions) })
 		})
 	case wire.MethodRejoin:
 		return wire.Handle(req, func(_ uint64, r wire.Rejoin) error {
+			if r.Search != "" && c.asked.barred != nil {
+				return c.asked.barred
+			}
 			return run(func(ctx context.Context) error { return h.rejoin(ctx, caller, account, r) })
 		})
 	case wire.MethodJoinParty:
@@ -119,10 +118,19 @@ func (h *Hub) standing(account string, v queue.View, waiting int) wire.Matchmaki
 	return m
 }
 
-func (h *Hub) enterQueue(ctx context.Context, caller *queue.Caller, asked wire.Queue, versions map[string]int) error {
+func (h *Hub) enterQueue(ctx context.Context, caller *queue.Caller, account string, asked wire.Queue, versions map[string]int) error {
 	q, err := h.games.Queue(asked.Game, asked.Queue)
 	if err != nil {
 		return err
+	}
+	h.awaitListings(ctx, caller.Members())
+	// A seat is given back whatever the hook would say, and under the rules that its match began with.
+	if _, key := h.matchOf(account); key == queue.Key(q.Game, q.Name) {
+		s := &queue.Search{ID: matchmake.NewRoomID(), Game: q.Game, Queue: q.Name, Since: time.Now().UnixMilli()}
+		// If the match has just ended, a search with no members is refused.
+		if err := caller.Do(ctx, queue.Op{Verb: queue.Enter, Search: s}); wire.CodeOf(err) != queue.ErrPartyChanged.Code {
+			return err
+		}
 	}
 	if want, have := versions[q.Game], q.Rules.Info().Version; want != 0 && want != have {
 		return games.ErrRules(q.Game, want, have)

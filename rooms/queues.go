@@ -20,16 +20,18 @@ import (
 
 // A Candidate is a player who is entering a queue, alone or with a party.
 type Candidate struct {
-	Game, Queue   string
-	Account, Name string
+	Game    string `json:"game"`
+	Queue   string `json:"queue"`
+	Account string `json:"account"`
+	Name    string `json:"name"`
 }
 
 // A Rating is what matching knows of a player. No client is told of it.
 type Rating struct {
-	Value float64
+	Value float64 `json:"value"`
 	// Attributes must be equal among all the players of a match, such as a region.
 	// There may be 8, each of up to 64 bytes with its name.
-	Attributes map[string]string
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 // A Ticket is a player or a party that waits in a queue.

@@ -44,7 +44,7 @@ func (r *Room) MayAdmit(e *Entrant) bool {
 	switch {
 	case e.Role == Returning, e.Role == Player && r.seatOf(e.Account) != nil:
 		return true
-	case isKicked(r.kicked, e.Account) && !e.Admin:
+	case e.Seated, isKicked(r.kicked, e.Account) && !e.Admin:
 		return false
 	case e.Role != Player:
 		return true

@@ -29,6 +29,8 @@ type Entrant struct {
 	Admin, Bot    bool
 	// Join is what the game is told of a new player.
 	Join *engine.Join
+	// Seated says that Join was made for an account that had a seat, and will not do for a new one.
+	Seated bool
 	// Seat and Nonce are from the resume token. A Player has no Seat, and a random Nonce.
 	Seat  entity.PlayerID
 	Nonce uint32
