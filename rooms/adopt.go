@@ -124,6 +124,9 @@ func (h *Hub) keepRooms() {
 			h.adopt(ctx, c.Entry)
 		}
 		h.rooms.sweep()
+		if h.dir.CutOff() {
+			h.desk.Evict()
+		}
 	})
 }
 

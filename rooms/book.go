@@ -214,6 +214,13 @@ func (h *Hub) bookHere(ctx context.Context, b booking, plan *games.Plan) error {
 	if err := h.unready(); err != nil {
 		return err
 	}
+	// A request that was held up on its way may be from a coordinator that another has replaced.
+	if b.Queue != "" && slices.ContainsFunc(b.Guests, func(g play.Guest) bool {
+		room, _ := h.matchOf(g.Account)
+		return room != "" && room != b.ID
+	}) {
+		return wire.Errorf(wire.CodeInRoom, "a player of the match has been given another")
+	}
 	r, err := h.rooms.open(b.ID, origin{plan: plan, guests: slices.Clip(b.Guests), within: entity.Tick(slotAt(b.Within))})
 	if err == nil {
 		err = await(ctx, r.ready)

@@ -17,6 +17,7 @@ import (
 	"github.com/tickhall/tickhall/rooms/internal/games"
 	"github.com/tickhall/tickhall/rooms/internal/matchmake"
 	"github.com/tickhall/tickhall/rooms/internal/play"
+	"github.com/tickhall/tickhall/rooms/internal/queue"
 	"github.com/tickhall/tickhall/rooms/internal/record"
 )
 
@@ -81,6 +82,10 @@ func (r *room) playConfig(rules engine.Rules, m engine.Match) play.Config {
 func (r *room) claim(e storage.Room) (err error) {
 	ctx, cancel := r.hub.patient()
 	defer cancel()
+	if p := r.origin.plan; p != nil && p.Queue != "" && r.hub.dir.Clustered {
+		ctx, cancel = context.WithTimeout(ctx, queue.BookWithin)
+		defer cancel()
+	}
 	r.entry, err = r.hub.dir.Claim(ctx, e)
 	return err
 }

@@ -52,7 +52,7 @@ func (c *client) askDesk(req wire.Request) error {
 		c.caller = h.desk.Open(queue.Person{Account: account, Name: c.who.Name}, func(v queue.View, waiting int) {
 			msg := wire.Notice(wire.NoticeMatchmaking, h.standing(account, v, waiting))
 			c.post(func() { c.send(msg) })
-		})
+		}, func() { c.post(c.evict) })
 	}
 	caller, account, versions := c.caller, c.who.Account, c.versions
 	run := func(work func(context.Context) error) error { return c.inTurn(req, work) }
@@ -84,6 +84,13 @@ func (c *client) askDesk(req wire.Request) error {
 		return do(queue.LeaveParty, "")
 	default:
 		return do(queue.Cancel, "")
+	}
+}
+
+// evict closes a client of a node that is cut off. One that is in a room is sent on by that room.
+func (c *client) evict() {
+	if !c.closed && c.room == nil {
+		c.end(wire.CloseRetry, wire.CodeUnavailable+": this node is cut off from its cluster")
 	}
 }
 
@@ -158,6 +165,7 @@ func (h *Hub) rejoin(ctx context.Context, caller *queue.Caller, account string, 
 	}
 	var s searchToken
 	if !h.signer().open(forSearch, r.Search, &s) || s.Account != account {
+		op.Lost = r.Search != ""
 		return caller.Do(ctx, op)
 	}
 	q, err := h.games.Queue(s.Game, s.Queue)

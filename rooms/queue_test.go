@@ -109,6 +109,8 @@ func TestParties(t *testing.T) {
 		x, y := w.start(ratedByName, limits(rooms.Limits{Party: 3})), w.start(ratedByName)
 		a, b, c := x.guest("a"), y.guest("b"), y.guest("c")
 		code := party(a, b).now().standing.Party.Code
+		c.refused(wire.MethodJoinParty, wire.JoinParty{Code: "AAAAAAAA"}, wire.CodeUnavailable)
+		time.Sleep(6 * time.Second) // By now all the parties of an earlier node would be back.
 		c.refused(wire.MethodJoinParty, wire.JoinParty{Code: "AAAAAAAA"}, wire.CodeNotFound)
 		c.must(wire.MethodJoinParty, wire.JoinParty{Code: " " + strings.ReplaceAll(strings.ToLower(code[:4]+"-"+code[4:]), "o", "0") + "\n"})
 		equal(t, "members", a.members(), "a leads a b c")

@@ -60,6 +60,7 @@ const (
 	EndedCancelled    = "cancelled"     // by a member
 	EndedPartyChanged = "party_changed" // someone joined or left
 	EndedReplaced     = "replaced"      // the account uses another connection now, which has its party too
+	EndedLost         = "not_found"     // no node knows the search, and its token is not good
 )
 
 // A Party is players who queue together.

@@ -34,7 +34,7 @@ type link struct {
 	writing   sync.Mutex
 	quiet     atomic.Int32              // beats since the last message
 	checks    atomic.Bool               // whether to ask for checksums
-	searching atomic.Bool               // whether the client waits in a queue
+	searching atomic.Bool               // whether the client waits in a queue or a party
 	loading   atomic.Bool               // whether a snapshot is due
 	allowance atomic.Pointer[allowance] // nil until the hello is answered
 	largest   atomic.Int64              // the size of the largest message since then

@@ -59,7 +59,7 @@ func (m *matchmaking) change(f func()) {
 	close(m.changed)
 	m.changed = make(chan struct{})
 	if m.link != nil {
-		m.link.searching.Store(m.standing.Search != nil)
+		m.link.searching.Store(m.standing != Standing{})
 	}
 }
 
@@ -231,8 +231,9 @@ func (c *Client) standingChanged(l *link, value pack.Raw) error {
 		if s := n.Search; s != nil {
 			m.standing.Search = &Search{s.Game, s.Queue, time.Duration(s.Waited) * time.Millisecond, s.Waiting, s.Room}
 			m.searchToken, m.ended = s.Token, nil
-		} else if old := m.standing.Search; old != nil && (old.Room == "" || n.Ended != "") {
-			m.endSearch(&Error{Code: cmp.Or(n.Ended, wire.CodeNotFound), Message: cmp.Or(searchEndings[n.Ended], "the server has lost the search")})
+		} else if m.standing.Search != nil && n.Ended != "" {
+			// Only Ended ends a search. A notice with neither may be from before the node had the search's token.
+			m.endSearch(&Error{Code: n.Ended, Message: cmp.Or(searchEndings[n.Ended], "the server has lost the search")})
 		}
 	})
 	return nil

@@ -145,7 +145,7 @@ func (c *Client) takeSeat(ctx context.Context, id string, params any) (*Room, er
 			_ = old.Leave(ctx) // whatever the error, the client is out
 		}
 		var err error
-		if room, err = c.JoinByID(ctx, id, params); err != nil {
+		if room, err = c.joinMatch(ctx, id, params); err != nil {
 			return nil, err
 		}
 	}
@@ -160,6 +160,17 @@ func (c *Client) takeSeat(ctx context.Context, id string, params any) (*Room, er
 		defer cancel()
 		_ = room.Leave(leaving)
 		return nil, ctx.Err()
+	}
+}
+
+// joinMatch keeps trying a room that it cannot reach. An answer may have been lost, so the
+// match may be on, and a player who queued again would be in two.
+func (c *Client) joinMatch(ctx context.Context, id string, params any) (*Room, error) {
+	for start := time.Now(); ; c.sleep(ctx, requeueAfter) {
+		room, err := c.JoinByID(ctx, id, params)
+		if err == nil || !passing(err) || ctx.Err() != nil || c.ctx.Err() != nil || time.Since(start) > c.cfg.Retry {
+			return room, err
+		}
 	}
 }
 

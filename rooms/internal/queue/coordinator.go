@@ -39,6 +39,12 @@ const (
 	// warmUp is how long a new coordinator matches nobody. By then the last one's
 	// desks are no longer fresh, and the rooms that it made are in the directory.
 	warmUp = deskFresh + 2*passEvery
+	// BookWithin is how long a match's room has to get into the directory. It is less than
+	// warmUp, or a node that was cut off could add a room for players who have another by then.
+	BookWithin = time.Second
+	// gathering is how long a new coordinator may still hear of parties that the last one knew.
+	// Their members first have to notice that their node has gone, and find another.
+	gathering = 5 * time.Second
 	// awayLimit is how long a player without a connection keeps their party and their search.
 	awayLimit = time.Minute
 )
@@ -204,7 +210,7 @@ func (c *Coordinator) serve(s *session, op *Op) *wire.Error {
 	}
 	var claimed string
 	if op.Group != nil && op.Group.Code != "" {
-		claimed = op.Group.Code
+		claimed, p.heardOf = op.Group.Code, op.Group.Resumable
 		c.restore(p, op.Group)
 	}
 	if !p.vouched && p.group.Code != claimed {
@@ -217,6 +223,7 @@ func (c *Coordinator) serve(s *session, op *Op) *wire.Error {
 
 // view takes a person's news. One who has nothing left is then forgotten, by their desk too.
 func (c *Coordinator) view(p *person) View {
+	c.catchUp(p)
 	v := View{Conn: p.conn, Match: p.match, Ended: p.ended}
 	delete(p.desk.dirty, p)
 	if p.match, p.ended = nil, ""; p.idle() {

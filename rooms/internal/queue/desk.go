@@ -35,9 +35,10 @@ type Desk struct {
 
 // A Caller is one connection at the desk.
 type Caller struct {
-	desk *Desk
-	who  Person
-	tell func(View, int)
+	desk  *Desk
+	who   Person
+	tell  func(View, int)
+	evict func()
 
 	// The desk's lock guards the rest.
 	conn   int64
@@ -61,9 +62,18 @@ func NewDesk(node string, exchange func(context.Context, *Exchange) (*Reply, err
 }
 
 // Open makes a connection's caller. tell gets each of its views, with the number
-// of players in its queue. It must not block, or call the desk.
-func (d *Desk) Open(who Person, tell func(v View, waiting int)) *Caller {
-	return &Caller{desk: d, who: who, tell: tell}
+// of players in its queue. evict sends the connection to another node. Neither may block, or call the desk.
+func (d *Desk) Open(who Person, tell func(v View, waiting int), evict func()) *Caller {
+	return &Caller{desk: d, who: who, tell: tell, evict: evict}
+}
+
+// Evict sends away all who have a party or a search, since nobody can reach them here.
+func (d *Desk) Evict() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range d.callers {
+		c.evict()
+	}
 }
 
 // Members are those of the caller's party, or the caller alone.

@@ -18,6 +18,8 @@ type person struct {
 	away  time.Time // since when
 	// vouched is false for one whom only another member's copy has put in a party.
 	vouched bool
+	// heardOf is the ID of the last search that the person's connection knows of.
+	heardOf string
 
 	match *Match
 	ended string
@@ -112,7 +114,9 @@ func (c *Coordinator) apply(p *person, op *Op) *wire.Error {
 	}
 	switch op.Verb {
 	case Attach:
-		c.resume(p, op.Search)
+		if c.resume(p, op.Search); op.Lost && g.Search == nil {
+			p.ended = wire.EndedLost
+		}
 	case Enter:
 		return c.enter(p, op.Search)
 	case Cancel:
@@ -143,6 +147,8 @@ var typed = strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B")
 func (c *Coordinator) join(p *person, code string) *wire.Error {
 	g := c.parties[typed.Replace(strings.ToUpper(strings.TrimSpace(code)))]
 	switch {
+	case g == nil && (c.leading.IsZero() || time.Since(c.leading) < gathering):
+		return wire.Errorf(wire.CodeUnavailable, "this node has only just taken over the parties, and knows none with that code yet: try again")
 	case g == nil:
 		return wire.Errorf(wire.CodeNotFound, "no party has that code")
 	case g == p.group:
@@ -188,6 +194,10 @@ func (c *Coordinator) restore(p *person, copied *Group) {
 	}
 	next := *copied
 	next.Members = nil
+	// A copy lacks the search if it is from a token, or from after a match that others have yet to hear of.
+	if next.Search == nil && g.Search != nil && g.Search.ID == next.Resumable {
+		next.Search = g.Search
+	}
 	for _, m := range copied.Members {
 		if member := c.person(m); member.group == g || member == p || !member.vouched {
 			if member.group != g {
@@ -201,6 +211,11 @@ func (c *Coordinator) restore(p *person, copied *Group) {
 	}
 	if !next.has(next.Leader) {
 		next.Leader = next.Members[0].Account
+	}
+	if g.Search != nil && next.Search == nil {
+		for _, m := range g.Members {
+			c.people[m.Account].ended = wire.EndedPartyChanged
+		}
 	}
 	c.set(g, &next)
 }
@@ -227,7 +242,7 @@ func (c *Coordinator) enter(p *person, s *Search) *wire.Error {
 			return wire.Errorf(wire.CodeInRoom, "%s has a seat in a match that is not over", m.Name)
 		}
 	}
-	c.change(g, func(g *Group) { g.Search, g.Resumable = s, s.ID })
+	c.change(g, func(g *Group) { g.Search, g.Resumable, g.Since = s, s.ID, s.Since })
 	return nil
 }
 
@@ -241,9 +256,22 @@ func (c *Coordinator) resume(p *person, s *Search) {
 		p.match = &Match{Room: room, Search: s}
 	case p.group.Search != nil:
 	case sameAccounts(p.group.Members, s.Members) && (p.group.Code == "" || p.group.Resumable == s.ID):
-		c.change(p.group, func(g *Group) { g.Search, g.Resumable = s, s.ID })
+		c.change(p.group, func(g *Group) { g.Search, g.Resumable, g.Since = s, s.ID, s.Since })
 	default:
 		p.ended = wire.EndedPartyChanged
+	}
+}
+
+// catchUp tells a member of the match that their party was given before they had heard of its search.
+func (c *Coordinator) catchUp(p *person) {
+	g, missed := p.group, p.heardOf != p.group.Resumable
+	if p.heardOf = g.Resumable; !missed || g.Resumable == "" || g.Search != nil || p.match != nil {
+		return
+	}
+	if room, key := c.cfg.MatchOf(p.Account); room != "" {
+		s := &Search{ID: g.Resumable, Since: g.Since, Members: g.Members}
+		s.Game, s.Queue, _ = strings.Cut(key, "/")
+		p.match = &Match{Room: room, Search: s}
 	}
 }
 

@@ -29,6 +29,7 @@ type Group struct {
 	Version int `json:"v"`
 	// Resumable is the ID of a search that a member may take up again, because nobody has cancelled it.
 	Resumable string  `json:"r,omitempty"`
+	Since     int64   `json:"t,omitempty"` // that search's
 	Search    *Search `json:"s,omitempty"`
 }
 
@@ -80,6 +81,8 @@ type Op struct {
 	Group  *Group  `json:"g,omitempty"`
 	Search *Search `json:"s,omitempty"`
 	Target string  `json:"t,omitempty"`
+	// Lost says that the client takes itself to be searching, and has no good token for that.
+	Lost bool `json:"l,omitempty"`
 }
 
 // An Exchange is what a desk sends the coordinator, a few times a second.
