@@ -46,6 +46,16 @@ func (a adminAPI) Inspect(ctx context.Context, room string) (rooms.Detail, error
 	return get[rooms.Detail](ctx, a, "/api/rooms/"+room)
 }
 
+func (a adminAPI) CreateRoom(ctx context.Context, spec rooms.RoomSpec) (string, error) {
+	var made struct{ ID string }
+	body, err := request(ctx, http.MethodPost, string(a)+"/api/rooms",
+		map[string]any{"game": spec.Game, "key": spec.Key, "seats": spec.Seats, "reserveFor": spec.ReserveFor.String()})
+	if err == nil {
+		err = json.Unmarshal(body, &made)
+	}
+	return made.ID, err
+}
+
 func (a adminAPI) rooms(ctx context.Context) ([]rooms.Info, error) {
 	return get[[]rooms.Info](ctx, a, "/api/rooms")
 }

@@ -36,6 +36,7 @@ func readHistory(ctx context.Context, logs archive) (history, error) {
 	}
 	h := history{}
 	for _, info := range infos {
+		h[roomFact(info.Room)]++
 		in, err := logs.Read(ctx, info.Room)
 		if err != nil {
 			return nil, err
@@ -114,6 +115,7 @@ func (h history) addRecords(room string, log []byte) error {
 		case *thlog.Keyframe:
 			if item.End {
 				h[endFact(room)]++
+				h[farewellFact(room)]++
 				for _, p := range joined {
 					h[leaveFact(room, p)] = 1
 				}
@@ -145,7 +147,8 @@ func audit(facts map[fact]source, problems []string, h history, forgiven time.Du
 	v := verdict{checked: map[kind]int{}, breaches: problems}
 	var undone []fact
 	for f, s := range facts {
-		if s.at < forgiven {
+		// A room that a crash cut short before it had a log ends too.
+		if s.at < forgiven || f.kind == kindFarewell && h[roomFact(f.room)] == 0 {
 			continue
 		}
 		if v.checked[f.kind]++; h[f] == 0 {
@@ -163,7 +166,7 @@ func audit(facts map[fact]source, problems []string, h history, forgiven time.Du
 		if times > 1 {
 			v.breaches = append(v.breaches, fmt.Sprintf("happened %d times: %v", times, f))
 		}
-		if _, delivered := facts[f]; f.kind == kindOutput && !delivered {
+		if _, delivered := facts[f]; (f.kind == kindOutput || f.kind == kindFarewell) && !delivered {
 			v.undelivered++
 			v.breaches = append(v.breaches, fmt.Sprint("never delivered: ", f))
 		}
@@ -176,5 +179,7 @@ func (v verdict) err() error {
 	if len(v.breaches) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%v\n%s", v, strings.Join(v.breaches[:min(len(v.breaches), 15)], "\n"))
+	return fmt.Errorf("%v\n%s", v, firstOf(v.breaches))
 }
+
+func firstOf(breaches []string) string { return strings.Join(breaches[:min(len(breaches), 15)], "\n") }

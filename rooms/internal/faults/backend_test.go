@@ -20,6 +20,7 @@ type admin interface {
 	Kick(ctx context.Context, room string, player entity.PlayerID, reason string) error
 	CloseRoom(ctx context.Context, room, reason string) error
 	Inspect(ctx context.Context, room string) (rooms.Detail, error)
+	CreateRoom(ctx context.Context, spec rooms.RoomSpec) (string, error)
 }
 
 const (
@@ -48,7 +49,7 @@ func (c *crowd) atRoom(ctx context.Context, rng *rand.Rand, call func(context.Co
 	return err
 }
 
-// runBackEnd grants, inspects, kicks and closes until ctx ends.
+// runBackEnd grants, makes rooms, inspects, kicks and closes until ctx ends.
 func (c *crowd) runBackEnd(ctx context.Context, rng *rand.Rand) {
 	for sleep(ctx, between(rng, c.pace/4, 2*c.pace)) {
 		live := c.witness.liveRooms()
@@ -59,6 +60,8 @@ func (c *crowd) runBackEnd(ctx context.Context, rng *rand.Rand) {
 		switch room := live[rng.IntN(len(live))]; {
 		case c.calm || rng.IntN(4) > 0:
 			_ = c.grant(ctx, rng, room)
+		case rng.IntN(4) == 0:
+			c.book(ctx, rng)
 		default:
 			c.moderate(ctx, rng, room)
 		}
@@ -74,6 +77,27 @@ func (c *crowd) grant(ctx context.Context, rng *rand.Rand, room string) error {
 		c.witness.learn("the back end was told: "+err.Error(), endFact(room))
 	}
 	return err
+}
+
+// book makes a room to which nobody comes. Both callers use one key for a second, so it is often repeated.
+func (c *crowd) book(ctx context.Context, rng *rand.Rand) {
+	spec := rooms.RoomSpec{
+		Game: theLedger.Name(), Key: time.Since(c.witness.began).Truncate(time.Second).String(),
+		Seats: []rooms.Reservation{{Account: "absent"}}, ReserveFor: time.Second,
+	}
+	for range 2 {
+		var id string
+		if c.atRoom(ctx, rng, func(ctx context.Context, a admin) (err error) {
+			id, err = a.CreateRoom(ctx, spec)
+			return err
+		}) != nil {
+			continue
+		}
+		c.witness.learn(toBackEnd, roomFact(id))
+		if other, _ := c.booked.LoadOrStore(spec.Key, id); other != id {
+			c.witness.problem("the key %s gave the rooms %s and %s", spec.Key, other, id)
+		}
+	}
 }
 
 // moderate looks into a room, and may then kick a player or close it.

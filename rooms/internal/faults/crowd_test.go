@@ -47,6 +47,7 @@ type crowd struct {
 	witness *witness
 	players []*player
 	grants  atomic.Int32
+	booked  sync.Map // the IDs of rooms, by key
 	// forgiven is as in audit.
 	forgiven time.Duration
 

@@ -23,20 +23,23 @@ import (
 	"github.com/tickhall/tickhall/internal/testbed"
 	"github.com/tickhall/tickhall/net/client"
 	"github.com/tickhall/tickhall/rooms"
-	"github.com/tickhall/tickhall/sim"
 )
 
 // Given this as its first argument, and the back end's URL as its second, the
-// test binary is a tickhall binary with the ledger game.
+// test binary is a tickhall binary with the games of these tests.
 const asTickhall = "tickhall"
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == asTickhall {
 		backEnd := os.Args[2]
 		os.Args = slices.Delete(os.Args, 1, 3)
-		cli.Main(cli.App{Games: []*sim.Game{theLedger}, Hooks: rooms.Hooks{
+		cli.Main(cli.App{Games: theGames, Hooks: rooms.Hooks{
 			Output: func(ctx context.Context, o rooms.Output) error {
-				_, err := request(ctx, http.MethodPost, backEnd, o)
+				_, err := request(ctx, http.MethodPost, backEnd+"/output", o)
+				return err
+			},
+			End: func(ctx context.Context, e rooms.RoomEnd) error {
+				_, err := request(ctx, http.MethodPost, backEnd+"/end", e)
 				return err
 			},
 		}})
@@ -75,17 +78,24 @@ func deploy(t testing.TB, servers int) *deployment {
 	if servers > 0 {
 		d.nats = testbed.StartNATS(t, servers)
 	}
-	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var o rooms.Output
-		if err := json.NewDecoder(r.Body).Decode(&o); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		d.witness.output(o)
-	}))
+	mux := http.NewServeMux()
+	mux.Handle("/output", hookHandler(d.witness.output))
+	mux.Handle("/end", hookHandler(d.witness.ended))
+	hook := httptest.NewServer(mux)
 	t.Cleanup(hook.Close)
 	d.backEnd = hook.URL
 	return d
+}
+
+func hookHandler[T any](take func(T)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var value T
+		if err := json.NewDecoder(r.Body).Decode(&value); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		take(value)
+	}
 }
 
 func (d *deployment) must(err error) {

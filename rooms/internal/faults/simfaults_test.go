@@ -15,11 +15,10 @@ type simFault struct {
 }
 
 // Kills stand in the list more than once, since they are what can undo the most.
-var simFaults = []simFault{
+var singleFaults = []simFault{
 	{"kill", false, kill},
 	{"kill", false, kill},
 	{"kill", false, kill},
-	{"kill, and kill again while rooms are resumed", false, killTwice},
 	{"stop", false, stop},
 	{"drain", true, drain},
 	{"pause", false, pause},
@@ -31,7 +30,11 @@ var simFaults = []simFault{
 	{"writes that are stored and fail", false, lostAnswers},
 	{"clients' links break", false, breakLinks},
 	{"the output hook fails", false, failHook},
-	// A cluster shows nothing that is not stored, so it must come through these pairs too.
+}
+
+// Nothing that is not stored is shown in these cases, so rooms must come through them too.
+var doubleFaults = []simFault{
+	{"kill, and kill again while rooms are resumed", false, killTwice},
 	{"cut from the store, with a kill", true, withAKill(cut)},
 	{"election in the store, with a kill", true, withAKill(election)},
 	{"slow appends, with a kill", true, withAKill(slowAppends)},

@@ -13,7 +13,6 @@ import (
 	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/net/client"
 	"github.com/tickhall/tickhall/rooms"
-	"github.com/tickhall/tickhall/sim"
 )
 
 var (
@@ -52,9 +51,9 @@ func (s *simulation) newNode(url string) (*simNode, error) {
 	n.store = s.memory.open(n.route)
 	var err error
 	n.hub, err = rooms.New(context.Background(), rooms.Config{
-		Games: []*sim.Game{theLedger}, Store: n.store, URL: url, Logger: s.logger(n).With("node", n.store.id),
+		Games: theGames, Store: n.store, URL: url, Logger: s.logger(n).With("node", n.store.id),
 		NewPoller: func() (socket.Poller, error) { return &poller{node: n}, nil },
-		Hooks:     rooms.Hooks{Output: n.output},
+		Hooks:     rooms.Hooks{Output: hookOf(n, s.witness.output), End: hookOf(n, s.witness.ended)},
 	})
 	return n, err
 }
@@ -110,18 +109,20 @@ func (n *simNode) route(ctx context.Context, o op, do func() error) error {
 	return result
 }
 
-func (n *simNode) output(ctx context.Context, o rooms.Output) error {
-	if err := n.awake.wait(ctx); err != nil {
-		return err
+// hookOf passes a node's calls of a hook on to the back end.
+func hookOf[T any](n *simNode, take func(T)) func(context.Context, T) error {
+	return func(ctx context.Context, value T) error {
+		if err := n.awake.wait(ctx); err != nil {
+			return err
+		}
+		if n.dead.Load() {
+			return errDead
+		}
+		if take(value); n.sim.hookFails.Load() {
+			return errors.New("the back end is down")
+		}
+		return nil
 	}
-	if n.dead.Load() {
-		return errDead
-	}
-	n.sim.witness.output(o)
-	if n.sim.hookFails.Load() {
-		return errors.New("the back end is down")
-	}
-	return nil
 }
 
 func (n *simNode) accept(ctx context.Context) (client.Conn, error) {
@@ -204,4 +205,12 @@ func (n *simNode) Inspect(ctx context.Context, room string) (d rooms.Detail, err
 		return err
 	})
 	return d, err
+}
+
+func (n *simNode) CreateRoom(ctx context.Context, spec rooms.RoomSpec) (id string, err error) {
+	err = n.serve(ctx, func() (err error) {
+		id, err = n.hub.CreateRoom(ctx, spec)
+		return err
+	})
+	return id, err
 }

@@ -32,11 +32,14 @@ const (
 	kindLeave   kind = "leave"
 	kindOutput  kind = "output"
 	kindEnd     kind = "end"
+	// A room exists once it has a log, and its farewell is the call of the End hook.
+	kindRoom     kind = "room"
+	kindFarewell kind = "farewell"
 	// A gap is play that a log lacks. Nobody is shown one.
 	kindGap kind = "gap"
 )
 
-var kinds = []kind{kindState, kindCommand, kindGrant, kindChat, kindLock, kindJoin, kindLeave, kindOutput, kindEnd}
+var kinds = []kind{kindState, kindCommand, kindGrant, kindChat, kindLock, kindJoin, kindLeave, kindOutput, kindEnd, kindRoom, kindFarewell}
 
 func (f fact) String() string { return fmt.Sprintf("room %s: %s %s", f.room, f.kind, f.detail) }
 
@@ -71,16 +74,19 @@ func outputFact(room string, tick entity.Tick, value []byte) fact {
 
 func endFact(room string) fact { return fact{room, kindEnd, "of the room"} }
 
+func roomFact(room string) fact     { return fact{room, kindRoom, "exists"} }
+func farewellFact(room string) fact { return fact{room, kindFarewell, "to the hook"} }
+
 // A witness writes down what players and the back end learn. It is safe for concurrent use.
 type witness struct {
 	began time.Time
 
 	mu       sync.Mutex
 	facts    map[fact]source
-	live     []string        // the rooms that were entered and are not known to have ended
-	asked    map[fact]bool   // the leaves and ends that somebody has tried to bring about
-	outputs  map[string]fact // by ID
-	ids      map[fact]string // the reverse
+	live     []string                // the rooms that were entered and are not known to have ended
+	asked    map[fact]bool           // the leaves and ends that somebody has tried to bring about
+	outputs  map[string]rooms.Output // by ID
+	ids      map[fact]string         // the reverse
 	waiting  map[kind]chan struct{}
 	problems []string
 }
@@ -94,7 +100,7 @@ type source struct {
 func newWitness() *witness {
 	return &witness{
 		began: time.Now(), facts: map[fact]source{}, asked: map[fact]bool{},
-		outputs: map[string]fact{}, ids: map[fact]string{}, waiting: map[kind]chan struct{}{},
+		outputs: map[string]rooms.Output{}, ids: map[fact]string{}, waiting: map[kind]chan struct{}{},
 	}
 }
 
@@ -107,7 +113,7 @@ func (w *witness) learn(how string, f fact) {
 	w.facts[f] = source{how, time.Since(w.began)}
 	if _, ended := w.facts[endFact(f.room)]; ended {
 		w.live = slices.DeleteFunc(w.live, func(room string) bool { return room == f.room })
-	} else if f.kind == kindJoin && !slices.Contains(w.live, f.room) {
+	} else if (f.kind == kindJoin || f.kind == kindRoom) && !slices.Contains(w.live, f.room) {
 		w.live = append(w.live, f.room)
 	}
 	if c := w.waiting[f.kind]; c != nil {
@@ -122,6 +128,11 @@ func (w *witness) when(f fact) (at time.Duration, known bool) {
 	defer w.mu.Unlock()
 	s, known := w.facts[f]
 	return s.at, known
+}
+
+func (w *witness) knows(f fact) bool {
+	_, known := w.when(f)
+	return known
 }
 
 // next gives a channel that is closed when a new fact of that kind is learnt.
@@ -157,10 +168,11 @@ func (w *witness) wasAsked(f fact) bool {
 func (w *witness) output(o rooms.Output) {
 	f := outputFact(o.Room, o.Tick, o.Value)
 	w.mu.Lock()
-	other, id := cmp.Or(w.outputs[o.ID], f), cmp.Or(w.ids[f], o.ID)
-	w.outputs[o.ID], w.ids[f] = f, o.ID
+	before, repeat := w.outputs[o.ID]
+	id := cmp.Or(w.ids[f], o.ID)
+	w.outputs[o.ID], w.ids[f] = o, o.ID
 	w.mu.Unlock()
-	if other != f {
+	if other := outputFact(before.Room, before.Tick, before.Value); repeat && other != f {
 		w.problem("the ID %s stood for %v and then for %v", o.ID, other, f)
 	}
 	if id != o.ID {
@@ -168,6 +180,16 @@ func (w *witness) output(o rooms.Output) {
 	}
 	w.learn("given to the hook", f)
 }
+
+// delivered lists the outputs, without repeats.
+func (w *witness) delivered() []rooms.Output {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Values(w.outputs))
+}
+
+// ended is the back end's End hook.
+func (w *witness) ended(e rooms.RoomEnd) { w.learn("given to the hook", farewellFact(e.Room)) }
 
 // problem notes a breach that needs no log to be seen.
 func (w *witness) problem(format string, args ...any) {
