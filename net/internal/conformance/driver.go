@@ -70,14 +70,16 @@ func (d *Driver) Output() string {
 }
 
 // Run puts a client through the scripts and the faults, and has it play each built-in game for so long, all at once.
-func Run(t *testing.T, d *Driver, play time.Duration) {
-	parent := t
+func Run(t *testing.T, d *Driver, play time.Duration) { RunWith(t, d, Program(t), play) }
+
+// RunWith is Run for a test that has built the server.
+func RunWith(t *testing.T, d *Driver, program string, play time.Duration) {
 	tests := map[string]func(*testing.T){
 		"scripts": func(t *testing.T) { runScripts(t, d) },
-		"faults":  func(t *testing.T) { runFaults(t, d, Program(parent)) },
+		"faults":  func(t *testing.T) { runFaults(t, d, program) },
 	}
 	if play > 0 {
-		tests["play"] = func(t *testing.T) { runPlay(t, d, Program(parent), play) }
+		tests["play"] = func(t *testing.T) { runPlay(t, d, program, play) }
 	}
 	together(t, tests)
 }
@@ -91,7 +93,7 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 	running.Wait()
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,25 +18,18 @@ import (
 // Games are the built-in games, which the server of these tests runs beside the game "script".
 var Games = []string{"arena", "blobs", "brawl", "yard", "tanks"}
 
-var servers = struct {
-	sync.Mutex
-	built map[*testing.T]string
-}{built: map[*testing.T]string{}}
+// Program builds the tickhall command with the games of these tests.
+func Program(t *testing.T) string { return Build(t, t.TempDir()) }
 
-// Program builds the tickhall command with the games of these tests, once for each test that asks.
-func Program(t *testing.T) string {
-	servers.Lock()
-	defer servers.Unlock()
-	if servers.built[t] == "" {
-		program := filepath.Join(t.TempDir(), "tickhall")
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./server")
-		build.Dir = folder()
-		if out, err := build.CombinedOutput(); err != nil {
-			t.Errorf("%s: %v\n%s", build, err, out)
-		}
-		servers.built[t] = program
+// Build is Program for tests that share one build in a folder of their own.
+func Build(t testing.TB, dir string) string {
+	program := filepath.Join(dir, "tickhall-server")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./server")
+	build.Dir = folder()
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", build, err, out)
 	}
-	return servers.built[t]
+	return program
 }
 
 // Serve runs the program as a server, and returns once it takes players.

@@ -27,7 +27,7 @@ type (
 	number struct{ N int32 }
 	hold   struct{ N int32 }
 	say    struct {
-		Text string `sync:"text,len=4000"`
+		Text string `sync:"text,max=4000"`
 	}
 )
 
