@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 
+	"github.com/tickhall/tickhall/internal/csharpgen"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/schema"
 )
@@ -10,11 +11,12 @@ import (
 // languages has a writer for each value of --lang.
 var languages = map[string]func(*schema.Game) string{
 	"typescript": typeScript,
+	"csharp":     csharpgen.Source,
 }
 
 type typesCmd struct {
 	Game string `placeholder:"NAME" help:"The game. By default, this program's first."`
-	Lang string `default:"typescript" enum:"typescript" help:"The language: ${enum}."`
+	Lang string `default:"typescript" enum:"typescript,csharp" help:"The language: ${enum}."`
 	JSON bool   `help:"Print the schema that clients get at a join, for other languages."`
 }
 

@@ -10,5 +10,6 @@ type Client struct {
 
 // Clients has an entry for each value of --client. Every game has the web page.
 var Clients = map[string]Client{
-	"web": {Write: func(string) error { return nil }},
+	"web":    {Write: func(string) error { return nil }},
+	"csharp": csharpClient,
 }
