@@ -70,6 +70,25 @@ test("a search outlasts a killed node, a frozen one, a failed join and a match t
   assert.deepEqual([client.search, rejoins], [undefined, []]);
 });
 
+test("a search is not given up for a notice that says nothing of it, or for a join that had no answer", async (t) => {
+  const { answers, client, time, peer, tell, start, rejoins } = queues(t);
+  const match = client.queue("duel");
+  await time.advance(100);
+  tell({});
+  await time.advance(100);
+  assert.equal(client.search?.queue, "duel");
+
+  const { joinById } = answers;
+  answers.joinById = (peer) => {
+    Object.assign(answers, { joinById });
+    peer.close(1006);
+  };
+  tell({ search: search("found", "r1") }, peer());
+  await time.advance(1000);
+  start();
+  assert.deepEqual([(await time.wait(match)).id, rejoins], ["r1", []]);
+});
+
 test("a party follows the client to its match's node, and a room that it was in is left", async (t) => {
   const { answers, client, time, tell, start, rejoins, join } = queues(t);
   assert.deepEqual(await time.wait(client.createParty()), PARTY);

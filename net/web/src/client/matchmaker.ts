@@ -62,15 +62,15 @@ export class Matchmaker {
   }
 
   notice({ party, search, ended }: Standing): void {
-    const old = this.search;
     this.party = party && { code: party.code, leader: party.leader, members: party.members };
     this.tokens.party = party?.token;
     if (search) {
       const { token, ...rest } = search;
       this.search = rest;
       this.tokens.search = token;
-    } else if (old && (!old.room || ended)) {
-      this.endSearch(new TickhallError(ended ?? "not_found", ENDINGS[ended ?? ""] ?? "the server has lost the search"));
+    } else if (this.search && ended) {
+      // Only this ends a search. A notice with neither may be from before the node had the search's token.
+      this.endSearch(new TickhallError(ended, ENDINGS[ended] ?? "the server has lost the search"));
     }
     this.changed.emit();
   }
@@ -155,7 +155,7 @@ export class Matchmaker {
   /** Joins a match's room and waits there for the others. If the match is called off, it takes the search up again. */
   private async takeSeat(id: string, params: object | undefined, waiter: NonNullable<Matchmaker["waiter"]>) {
     try {
-      waiter.room = await this.owner.join(id, params);
+      waiter.room = await this.joinMatch(id, params, waiter);
       if (waiter.failure) await waiter.room.leave();
       else await waiter.room.started();
       return !waiter.failure;
@@ -174,6 +174,18 @@ export class Matchmaker {
       () => {},
     );
     return false;
+  }
+
+  /** Keeps trying a room that it cannot reach. An answer may have been lost, so the match may be on already. */
+  private async joinMatch(id: string, params: object | undefined, waiter: NonNullable<Matchmaker["waiter"]>) {
+    for (const start = now(); ; await sleep(REQUEUE_MS)) {
+      try {
+        return await this.owner.join(id, params);
+      } catch (error) {
+        const again = this.owner.passing(error) || (error as TickhallError).code === "timeout";
+        if (waiter.failure || !again || now() - start > this.owner.reconnectFor) throw error;
+      }
+    }
   }
 
   private nextChange(): Promise<void> {
