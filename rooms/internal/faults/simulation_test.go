@@ -103,10 +103,21 @@ func simulate(seed uint64, faults []simFault) (verdict, error) {
 	return v, s.end(errors.Join(err, breach))
 }
 
+// In these seeds a fault falls on a party that is being joined, on a match's booking,
+// on its news, or on the answers to its joins. Most seeds hit none of those.
+var rareQueueSeeds = []uint64{55, 63, 65, 97, 98, 141, 220, 337, 2090}
+
 // A queue's seeds cost more, so it gets a quarter as many.
 func TestSimulationOfAQueue(t *testing.T) {
 	t.Parallel()
-	for seed := *firstSeed; seed < *firstSeed+(*seeds+3)/4; seed++ {
+	var all []uint64
+	for i := range (*seeds + 3) / 4 {
+		all = append(all, *firstSeed+i)
+	}
+	if *seeds == defaultSeeds {
+		all = append(all, rareQueueSeeds...)
+	}
+	for _, seed := range all {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s, err := newSimulation(seed)
