@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,14 +55,14 @@ type Coordinator struct {
 	cfg  Config
 	warn rate.Sometimes
 
-	mu        sync.Mutex // never held across a call to a hook or the store
-	sessions  map[string]*session
-	people    map[string]*person
-	parties   map[string]*group
-	searching map[*group]struct{}
-	waiting   map[string]int // as of the last pass; replaced, never changed
-	leading   time.Time      // since when; zero while it does not
-	checked   time.Time
+	mu       sync.Mutex // never held across a call to a hook or the store
+	sessions map[string]*session
+	people   map[string]*person
+	parties  map[string]*group
+	line     []*group       // those that search, roughly oldest first, and some that did until lately
+	waiting  map[string]int // as of the last pass; replaced, never changed
+	leading  time.Time      // since when; zero while it does not
+	checked  time.Time
 }
 
 // A session is what the coordinator knows of one node's desk.
@@ -80,7 +81,10 @@ func NewCoordinator(cfg Config) *Coordinator {
 }
 
 func (c *Coordinator) reset() {
-	c.sessions, c.people, c.parties, c.searching = map[string]*session{}, map[string]*person{}, map[string]*group{}, map[*group]struct{}{}
+	for _, g := range c.line {
+		g.inLine = false
+	}
+	c.sessions, c.people, c.parties, c.line = map[string]*session{}, map[string]*person{}, map[string]*group{}, nil
 	c.waiting, c.leading = nil, time.Time{}
 }
 
@@ -141,7 +145,11 @@ func (c *Coordinator) keepHouse(leads bool) bool {
 		}
 	}
 	c.waiting = waiting
-	return leads && len(c.searching) > 0 && (!c.cfg.Clustered || now.Sub(c.leading) >= warmUp)
+	c.line = slices.DeleteFunc(c.line, func(g *group) bool {
+		g.inLine = g.Search != nil
+		return !g.inLine
+	})
+	return leads && len(c.line) > 0 && (!c.cfg.Clustered || now.Sub(c.leading) >= warmUp)
 }
 
 // idle reports whether a person has nothing that is worth keeping.

@@ -29,6 +29,7 @@ type person struct {
 type group struct {
 	*Group
 	booking bool // its room is being made
+	inLine  bool // it is in the coordinator's line
 }
 
 var errMatched = wire.Errorf(wire.CodeWrongPhase, "a match has just been found")
@@ -70,10 +71,8 @@ func (c *Coordinator) change(g *group, edit func(*Group)) {
 }
 
 func (c *Coordinator) set(g *group, to *Group) {
-	if g.Group = to; to.Search != nil {
-		c.searching[g] = struct{}{}
-	} else {
-		delete(c.searching, g)
+	if g.Group = to; to.Search != nil && !g.inLine {
+		g.inLine, c.line = true, append(c.line, g)
 	}
 	if len(to.Members) == 0 {
 		delete(c.parties, to.Code)

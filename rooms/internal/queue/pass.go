@@ -69,17 +69,15 @@ func (p *pool) pick(teams Teams) (entries []entry, searches [][]*Search) {
 // pools lists the tickets that may be matched now, by the key of their queue.
 func (c *Coordinator) pools() map[string]*pool {
 	c.mu.Lock()
-	now, all := time.Now(), make([]entry, 0, len(c.searching))
-	for g := range c.searching {
-		if c.cfg.Rules[g.Search.key()] != nil && c.available(g, now) {
+	now, all := time.Now(), make([]entry, 0, len(c.line))
+	for _, g := range c.line {
+		if g.Search != nil && c.cfg.Rules[g.Search.key()] != nil && c.available(g, now) {
 			all = append(all, entry{g, g.Search})
 		}
 	}
 	c.mu.Unlock()
 
-	slices.SortFunc(all, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(a.search.Since, b.search.Since), cmp.Compare(a.search.ID, b.search.ID))
-	})
+	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Compare(a.search.Since, b.search.Since) })
 	pools := map[string]*pool{}
 	for _, e := range all {
 		s := e.search
@@ -148,8 +146,7 @@ func (c *Coordinator) hold(entries []entry) bool {
 }
 
 func (c *Coordinator) current(e entry) bool {
-	_, searching := c.searching[e.group]
-	return searching && e.group.Search.ID == e.search.ID
+	return e.group.inLine && e.group.Search != nil && e.group.Search.ID == e.search.ID
 }
 
 func (c *Coordinator) settle(entries []entry, room string, made bool) {

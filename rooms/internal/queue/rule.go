@@ -3,13 +3,14 @@ package queue
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/pack"
 )
 
 // A Ticket is a player or a party, as a rule sees it.
@@ -57,7 +58,9 @@ type rung struct {
 func (r *Rule) byRating(tickets []Ticket) (matches []Teams) {
 	f := finder{sizes: r.Teams, players: r.Players(), free: make([]int, len(r.Teams)), ofSize: make([]int, slices.Max(r.Teams)+1)}
 	botsAfter := time.Duration(r.BotsAfter) * time.Second / time.Duration(entity.Second)
-	for i, anchor := range r.ladders(tickets) {
+	rungs := r.ladders(tickets)
+	for i := range rungs {
+		anchor := &rungs[i]
 		if anchor.matched || !f.find(anchor, botsAfter > 0 && tickets[i].Waited >= botsAfter) {
 			continue
 		}
@@ -79,24 +82,35 @@ func (r *Rule) byRating(tickets []Ticket) (matches []Teams) {
 }
 
 // ladders links the tickets, and returns each one's rung.
-func (r *Rule) ladders(tickets []Ticket) []*rung {
-	rungs, byTicket, ladders := make([]rung, len(tickets)), make([]*rung, len(tickets)), map[string][]*rung{}
+func (r *Rule) ladders(tickets []Ticket) []rung {
+	// A step is sorted in place of its rung, which lies elsewhere in memory.
+	type step struct {
+		rating float64
+		ticket int
+	}
+	rungs, ladders, largest := make([]rung, len(tickets)), map[string][]step{}, slices.Max(r.Teams)
+	var names []string
+	var kind []byte
 	for i, t := range tickets {
-		rungs[i] = rung{ticket: i, size: len(t.Accounts), rating: t.Rating, gap: r.gap(t.Waited)}
-		byTicket[i] = &rungs[i]
 		// A party can be too large if the queue has changed under it.
-		if rungs[i].matched = rungs[i].size > slices.Max(r.Teams); !rungs[i].matched {
-			kind := fmt.Sprintf("%q", t.Attributes)
-			ladders[kind] = append(ladders[kind], &rungs[i])
+		rungs[i] = rung{ticket: i, size: len(t.Accounts), rating: t.Rating, gap: r.gap(t.Waited), matched: len(t.Accounts) > largest}
+		names, kind = slices.AppendSeq(names[:0], maps.Keys(t.Attributes)), kind[:0]
+		slices.Sort(names)
+		for _, name := range names {
+			kind = pack.AppendString(pack.AppendString(kind, name), t.Attributes[name])
+		}
+		if !rungs[i].matched {
+			ladders[string(kind)] = append(ladders[string(kind)], step{t.Rating, i})
 		}
 	}
 	for _, ladder := range ladders {
-		slices.SortFunc(ladder, func(a, b *rung) int { return cmp.Or(cmp.Compare(a.rating, b.rating), cmp.Compare(a.ticket, b.ticket)) })
+		slices.SortFunc(ladder, func(a, b step) int { return cmp.Or(cmp.Compare(a.rating, b.rating), a.ticket-b.ticket) })
 		for i := 1; i < len(ladder); i++ {
-			ladder[i].below, ladder[i-1].above = ladder[i-1], ladder[i]
+			below, above := &rungs[ladder[i-1].ticket], &rungs[ladder[i].ticket]
+			above.below, below.above = below, above
 		}
 	}
-	return byTicket
+	return rungs
 }
 
 func (g *rung) remove() {
