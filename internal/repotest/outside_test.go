@@ -32,17 +32,23 @@ func read(t *testing.T, path ...string) string {
 	return string(b)
 }
 
+func startServing(t *testing.T, program string, args ...string) *testbed.Process {
+	t.Helper()
+	p := testbed.Start(t, "serve", program, args...)
+	testbed.Until(t, func() error {
+		if !strings.Contains(p.Output(), "Play:") {
+			return fmt.Errorf("not serving: %s", p.Output())
+		}
+		return nil
+	})
+	return p
+}
+
 // serveAndReplay has a program serve rooms of bots, stop on SIGTERM, and verify the logs that it left.
 func serveAndReplay(t *testing.T, program string, rooms, players int) {
 	t.Helper()
 	dir, addr := t.TempDir(), testbed.FreeAddr(t)
-	server := testbed.Start(t, "serve", program, "serve", "--addr", addr, "--admin-addr", "off", "--data", dir)
-	testbed.Until(t, func() error {
-		if !strings.Contains(server.Output(), "Play:") {
-			return fmt.Errorf("not serving: %s", server.Output())
-		}
-		return nil
-	})
+	server := startServing(t, program, "serve", "--addr", addr, "--admin-addr", "off", "--data", dir)
 	var report struct{ Joined, Errors, Checks, Desyncs int }
 	out := run(t, dir, program, "bots", "--url", "ws://"+addr+"/ws", "--json", "--duration", "3s",
 		"--rooms", fmt.Sprint(rooms), "--players", fmt.Sprint(players))
