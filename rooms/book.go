@@ -221,6 +221,12 @@ func (h *Hub) bookHere(ctx context.Context, b booking, plan *games.Plan) error {
 	}) {
 		return wire.Errorf(wire.CodeInRoom, "a player of the match has been given another")
 	}
+	if spare := h.cfg.SpareBots; spare != nil && h.rooms.get(b.ID) == nil {
+		people := slices.DeleteFunc(slices.Clone(b.Guests), func(g play.Guest) bool { return g.Bot != "" })
+		if need, have := len(b.Guests)-len(people), spare(); need > have {
+			return wire.Errorf(wire.CodeLimit, "the match needs %d bots, and the node can run %d more", need, have)
+		}
+	}
 	r, err := h.rooms.open(b.ID, origin{plan: plan, guests: slices.Clip(b.Guests), within: entity.Tick(slotAt(b.Within))})
 	if err == nil {
 		err = await(ctx, r.ready)

@@ -64,6 +64,8 @@ type Config struct {
 	// ReviveBot, if set, is asked about once a second to connect a built-in bot whose
 	// seat is empty, as after a restart. It must not block.
 	ReviveBot func(room Info, bot Seat)
+	// SpareBots, if set, is how many more built-in bots can run. A queue's match that needs more is not made.
+	SpareBots func() int
 
 	Limits Limits
 	Hooks  Hooks

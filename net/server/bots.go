@@ -59,6 +59,13 @@ func (p *botPool) count() int {
 	return p.total
 }
 
+func (p *botPool) spare() int {
+	if p.s.cfg.NoBots {
+		return 0
+	}
+	return p.s.cfg.Limits.Bots - p.count()
+}
+
 type botsParams struct {
 	Count uint16 `json:"count"` // 0 for every free seat
 }
@@ -132,7 +139,7 @@ func (p *botPool) revive(room rooms.Info, seat rooms.Seat) {
 func (p *botPool) reserve(room string, n int) (added []rooms.Identity) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for number := 0; len(added) < n; number++ {
+	for number := 0; len(added) < n && len(p.byRoom[room]) < p.s.cfg.Limits.RoomBots; number++ {
 		who := rooms.Identity{Account: botPrefix + randomID(), Name: botNames[number%len(botNames)], Bot: true}
 		if round := number / len(botNames); round > 0 {
 			who.Name = fmt.Sprint(who.Name, " ", round+1)
@@ -148,9 +155,9 @@ func (p *botPool) reserve(room string, n int) (added []rooms.Identity) {
 	return added
 }
 
-// add counts a bot, if the limits allow it. The caller holds the lock.
+// add counts a bot, if the node's limit allows it. The caller holds the lock.
 func (p *botPool) add(room string, who rooms.Identity) bool {
-	if limits := p.s.cfg.Limits; p.total >= limits.Bots || len(p.byRoom[room]) >= limits.RoomBots {
+	if p.total >= p.s.cfg.Limits.Bots {
 		return false
 	}
 	p.total++

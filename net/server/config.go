@@ -56,7 +56,7 @@ type Config struct {
 	Origins []string
 	// TrustedProxies are the peers whose X-Forwarded-For header is believed.
 	TrustedProxies []netip.Prefix
-	// NoBots turns off the built-in "bots" request, with which a host fills a room.
+	// NoBots turns off the built-in "bots" request, with which a host fills a room, and the bots that fill a queue's match.
 	NoBots bool
 	// PortableReader reads sockets with a goroutine each on Linux too, as on other systems and under TLS.
 	PortableReader bool
@@ -107,8 +107,8 @@ type Limits struct {
 	Silence     time.Duration // before a drop
 	Connections int
 	PerAddress  int // connections from one address or IPv6 /64; loopback is exempt
-	Bots        int // that the "bots" request keeps running in this process
-	RoomBots    int // that it puts in one room
+	Bots        int // that run in this process
+	RoomBots    int // that the "bots" request puts in one room
 }
 
 // DefaultLimits returns the limits that apply unless others are given.

@@ -100,7 +100,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		URL: cfg.PublicURL, Build: build.Version(), MessageSize: cfg.Limits.MessageSize,
 		NewPoller: func() (socket.Poller, error) { return s.transport.NewPoller(), nil },
 		Limits:    cfg.RoomLimits, Hooks: s.bots.addTo(cfg.Hooks), Logger: s.log,
-		Reachable: s.reached.Load, ReviveBot: s.bots.revive,
+		Reachable: s.reached.Load, ReviveBot: s.bots.revive, SpareBots: s.bots.spare,
 	})
 	close(s.bots.started)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 	ws "github.com/tickhall/tickhall/net/server/internal/wstest"
 	"github.com/tickhall/tickhall/rooms"
+	"github.com/tickhall/tickhall/sim"
 )
 
 func TestRoutesUnderAPrefix(t *testing.T) {
@@ -153,4 +154,24 @@ func TestBotsAreBounded(t *testing.T) {
 		host.refused(wire.CodeLimit, wire.MethodCall, wire.Call{Name: "bots"})
 	}
 	startRig(t, Config{NoBots: true}, false).seat("room").refused(wire.CodeUnknownMethod, wire.MethodCall, wire.Call{Name: "bots"})
+}
+
+func TestAQueueSeatsOnlyBotsThatWillPlay(t *testing.T) {
+	queues := map[string]map[string]sim.Queue{"clock": {"trio": {Teams: []int{1, 2}, BotsAfter: 1}}}
+	enter := func(r *rig) {
+		p := r.dial()
+		p.must(wire.MethodHello, wire.Hello{Protocol: wire.Version}, nil)
+		p.must(wire.MethodQueue, wire.Queue{Queue: "trio"}, nil)
+	}
+	off, few := startRig(t, Config{Queues: queues, NoBots: true}, false), startRig(t, Config{Queues: queues, Limits: Limits{Bots: 1}}, false)
+	enough := newRig(t, Config{Queues: queues, Limits: Limits{RoomBots: 1}})
+	for _, r := range []*rig{off, few, enough} {
+		enter(r)
+	}
+	enough.awaitMetric("tickhall_bots", 2)
+	for _, r := range []*rig{off, few} {
+		if rooms := r.Hub().Rooms(); len(rooms) > 0 {
+			t.Errorf("a server that cannot run the bots made %+v", rooms)
+		}
+	}
 }
