@@ -165,7 +165,12 @@ func (h *Hub) rejoin(ctx context.Context, caller *queue.Caller, account string, 
 	}
 	var s searchToken
 	if !h.signer().open(forSearch, r.Search, &s) || s.Account != account {
-		op.Lost = r.Search != ""
+		if op.Lost = r.Search != ""; r == (wire.Rejoin{}) {
+			// A page may have been reloaded just as its match was found.
+			room, _ := h.matchOf(account)
+			c := h.dir.Card(room)
+			op.Awaited = c != nil && c.Phase == wire.PhaseWaiting
+		}
 		return caller.Do(ctx, op)
 	}
 	q, err := h.games.Queue(s.Game, s.Queue)

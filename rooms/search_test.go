@@ -81,6 +81,31 @@ func TestQueueingGivesASeatBackWithoutARatingOrTheNewestRules(t *testing.T) {
 	})
 }
 
+func TestAReloadFindsAMatchThatHasYetToStart(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n := w.start()
+		peers := []*peer{n.guest("alone"), n.guest("member"), n.guest("leader"), n.guest("other")}
+		for _, p := range []*peer{peers[0], party(peers[2], peers[1]), peers[3]} {
+			p.must(wire.MethodQueue, pairs)
+		}
+		room := peers[2].takeSeat().room()
+		for i, p := range peers[:2] {
+			p.line.hangUp(0)
+			peers[i] = n.dial().hello(p.greeting).must(wire.MethodRejoin, wire.Rejoin{})
+			equal(t, "the room", peers[i].now().found.Room, room)
+		}
+		time.Sleep(16 * time.Second)
+		for _, p := range peers[:2] {
+			s := p.must(wire.MethodRejoin, p.tokens()).now().standing.Search
+			equal(t, "back in the queue after it was called off", s != nil && s.Room == "", true)
+		}
+
+		n.matched(duel, "a", "b")
+		time.Sleep(time.Second)
+		equal(t, "a match that has started", n.guest("a").must(wire.MethodRejoin, wire.Rejoin{}).now().found.Room, "")
+	})
+}
+
 func TestAPlayerWhomTheJoinHookRefusesLeavesTheQueue(t *testing.T) {
 	fake(t, func(t *testing.T, w *world) {
 		n := w.start(hooks(rooms.Hooks{Join: func(_ context.Context, j rooms.Join) (any, error) {

@@ -198,7 +198,7 @@ func (r *rules) JoinData(data any) (json.RawMessage, error) {
 		return nil, nil
 	}
 	if r.joinData == nil {
-		return nil, fmt.Errorf("the join hook gave data, which %s does not take: declare its type with sim.RegisterJoinData", r.name)
+		return nil, fmt.Errorf("%s takes no join data: declare its type with sim.RegisterJoinData", r.name)
 	}
 	b, err := json.Marshal(data)
 	if err == nil {
@@ -207,7 +207,7 @@ func (r *rules) JoinData(data any) (json.RawMessage, error) {
 		err = d.Decode(reflect.New(r.joinData).Interface())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the join hook's data is not a %s: %w", r.joinData, err)
+		return nil, fmt.Errorf("the join data is not a %s: %w", r.joinData, err)
 	}
 	return b, nil
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 	"strings"
@@ -115,6 +116,8 @@ func (c *Coordinator) apply(p *person, op *Op) *wire.Error {
 	case Attach:
 		if c.resume(p, op.Search); op.Lost && g.Search == nil {
 			p.ended = wire.EndedLost
+		} else if op.Awaited {
+			c.remind(p)
 		}
 	case Enter:
 		return c.enter(p, op.Search)
@@ -267,8 +270,14 @@ func (c *Coordinator) catchUp(p *person) {
 	if p.heardOf = g.Resumable; !missed || g.Resumable == "" || g.Search != nil || p.match != nil {
 		return
 	}
+	c.remind(p)
+}
+
+// remind tells a person of the match that they have, if any.
+func (c *Coordinator) remind(p *person) {
 	if room, key := c.cfg.MatchOf(p.Account); room != "" {
-		s := &Search{ID: g.Resumable, Since: g.Since, Members: g.Members}
+		g := p.group
+		s := &Search{ID: cmp.Or(g.Resumable, rand.Text()), Since: cmp.Or(g.Since, time.Now().UnixMilli()), Members: g.Members}
 		s.Game, s.Queue, _ = strings.Cut(key, "/")
 		p.match = &Match{Room: room, Search: s}
 	}

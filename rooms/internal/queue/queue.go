@@ -83,6 +83,8 @@ type Op struct {
 	Target string  `json:"t,omitempty"`
 	// Lost says that the client takes itself to be searching, and has no good token for that.
 	Lost bool `json:"l,omitempty"`
+	// Awaited says that the client remembers nothing, and has a match that is yet to start.
+	Awaited bool `json:"a,omitempty"`
 }
 
 // An Exchange is what a desk sends the coordinator, a few times a second.
