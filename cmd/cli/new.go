@@ -10,7 +10,7 @@ import (
 
 type newCmd struct {
 	Dir    string `arg:"" help:"A new or empty folder."`
-	Client string `default:"web" enum:"web,csharp" help:"A client to add beside the web page: ${enum}."`
+	Client string `default:"web" enum:"web,csharp,godot" help:"A client to add beside the web page: ${enum}."`
 	Source string `placeholder:"DIR" help:"A checkout of Tickhall for the game to use. By default, what this program was built from."`
 }
 

@@ -5,18 +5,20 @@ import (
 
 	"github.com/tickhall/tickhall/internal/csharpgen"
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/gdscript"
 	"github.com/tickhall/tickhall/internal/schema"
 )
 
 // languages has a writer for each value of --lang.
 var languages = map[string]func(*schema.Game) string{
 	"typescript": typeScript,
+	"gdscript":   func(g *schema.Game) string { return gdscript.Types(g, notesOn) },
 	"csharp":     csharpgen.Source,
 }
 
 type typesCmd struct {
 	Game string `placeholder:"NAME" help:"The game. By default, this program's first."`
-	Lang string `default:"typescript" enum:"typescript,csharp" help:"The language: ${enum}."`
+	Lang string `default:"typescript" enum:"typescript,csharp,gdscript" help:"The language: ${enum}."`
 	JSON bool   `help:"Print the schema that clients get at a join, for other languages."`
 }
 

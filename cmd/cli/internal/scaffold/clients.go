@@ -11,5 +11,6 @@ type Client struct {
 // Clients has an entry for each value of --client. Every game has the web page.
 var Clients = map[string]Client{
 	"web":    {Write: func(string) error { return nil }},
+	"godot":  {Write: writeGodot, Hint: godotHint},
 	"csharp": csharpClient,
 }
