@@ -36,6 +36,21 @@ const { outputFiles } = await build({
   plugins: [publicClient],
   write: false,
 });
+const script = await build({
+  absWorkingDir: root,
+  entryPoints: { "tickhall.script": "src/script/index.ts" },
+  inject: ["src/script/runtime.ts"],
+  outdir: dist,
+  bundle: true,
+  minify: true,
+  format: "iife",
+  globalName: "Tickhall",
+  // A copy has no __esModule mark, with which a default import would find nothing.
+  footer: { js: 'if (typeof module === "object" && module) module.exports = Object.assign({}, Tickhall);' },
+  target: "es2015",
+  write: false,
+});
+outputFiles.push(...script.outputFiles);
 const files = new Map(outputFiles.map((file) => [basename(file.path), Buffer.from(file.contents)]));
 for (const name of await readdir(join(root, "src/static"))) {
   files.set(name, await readFile(join(root, "src/static", name)));

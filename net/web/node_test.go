@@ -41,7 +41,7 @@ func TestNode(t *testing.T) {
 		t.Fatal(err)
 	}
 	installPackages(t)
-	touch(t, "src", "test", "../../testdata/vectors", "../../docs/tutorial", "../../cmd/cli/internal/scaffold/coins")
+	touch(t, "src", "test", "../../docs/cocos.md", "../../testdata/vectors", "../../docs/tutorial", "../../cmd/cli/internal/scaffold/coins")
 	run(t, nil, "npx", "--no", "--", "tsc", "-p", "test")
 
 	files, _ := filepath.Glob("test/*.test.ts")

@@ -101,6 +101,8 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     this.loaded = new Promise((resolve, reject) => {
       this.load = { resolve, reject };
     });
+    // A join that fails over its schema has its own error, and never comes to wait for this.
+    this.loaded.catch(() => {});
     this.outbox = new Outbox({
       link: () => this.link,
       stamp: (wait) => this.stamp(wait),
