@@ -153,6 +153,30 @@ test("a search that ends without a match says why", async (t) => {
   await assert.rejects(time.wait(client.awaitMatch()), { message: /no party and no queue/ });
 });
 
+test("a search can be swapped for another without waiting for the cancellation", async (t) => {
+  const { answers, client, time, tell, requests } = queues(t);
+  const cancelled = () => assert.rejects(client.queue("duel"), { code: "cancelled" });
+  const first = cancelled();
+  await time.advance(100);
+  void client.cancelQueue();
+  const second = cancelled();
+  void client.cancelQueue();
+  const third = cancelled();
+  await time.advance(100);
+  await Promise.all([first, second]);
+  assert.deepEqual([client.search?.queue, requests.at(-1)], ["duel", "a queue"]);
+  await time.wait(Promise.all([client.cancelQueue(), third]));
+
+  const fourth = cancelled();
+  await time.advance(100);
+  answers.cancelQueue = (peer, id) => {
+    tell({ search: search("found", "r1") });
+    peer.send([16, id, null]);
+  };
+  await time.wait(Promise.all([client.cancelQueue(), fourth]));
+  assert.equal(client.search, undefined, "a match that crossed the cancellation");
+});
+
 test("the back end's messages are heard by name", async (t) => {
   const { client, time, peer } = queues(t);
   const heard: unknown[] = [];

@@ -40,11 +40,24 @@ const ENDINGS: Record<string, string> = {
   replaced: "the account queues on another connection",
 };
 
+const cancelled = () => new TickhallError("cancelled", ENDINGS.cancelled as string);
+
+function next(signal: Signal<[]>): Promise<void> {
+  return new Promise((resolve) => {
+    const off = signal.on(() => {
+      off();
+      resolve();
+    });
+  });
+}
+
 /** A client's party and search, with the tokens that bring them back on any node. */
 export class Matchmaker {
   party: Party | undefined;
   search: Search | undefined;
   readonly changed = new Signal<[]>();
+  /** Fires when a cancellation is answered, or a waiter is done. */
+  private readonly settled = new Signal<[]>();
   private tokens: { party?: string; search?: string } = {};
   /** The link that has had the tokens, or is being given them. */
   private rejoined: { link: Link; done: Promise<void> } | undefined;
@@ -53,6 +66,9 @@ export class Matchmaker {
   /** Since when no link has been able to take the tokens. */
   private failingSince: number | undefined;
   private stopWatching = () => {};
+  private cancellations = 0;
+  /** How many of those the server has yet to answer. Until then, its news is of a search that is over. */
+  private cancelling = 0;
 
   constructor(private readonly owner: Owner) {}
 
@@ -64,7 +80,7 @@ export class Matchmaker {
   notice({ party, search, ended }: Standing): void {
     this.party = party && { code: party.code, leader: party.leader, members: party.members };
     this.tokens.party = party?.token;
-    if (search) {
+    if (search && this.cancelling === 0) {
       const { token, ...rest } = search;
       this.search = rest;
       this.tokens.search = token;
@@ -97,11 +113,13 @@ export class Matchmaker {
   }
 
   /** Repeating one of these requests does no harm, so a lost link does not fail it at once. */
-  async request(method: string, params?: object): Promise<void> {
+  async request(method: string, params?: object, sender?: { failure?: TickhallError }): Promise<void> {
     for (const start = now(); ; ) {
       const link = await this.owner.connected();
       try {
         await this.rejoin(link);
+        // A request that is repeated must not come after its own cancellation.
+        if (sender?.failure?.code === "cancelled") throw sender.failure;
         await link.request(method, params, this.owner.timeout);
         return this.watch(link);
       } catch (error) {
@@ -114,33 +132,42 @@ export class Matchmaker {
 
   async cancel(): Promise<void> {
     const { waiter } = this;
+    this.cancellations++;
     if (!waiter && !this.search) return;
-    this.endSearch(new TickhallError("cancelled", ENDINGS.cancelled as string));
+    this.cancelling++;
+    this.endSearch(cancelled());
     this.changed.emit();
     void waiter?.room?.leave();
     // If this fails, the match is found already or the server will soon forget a client that is away.
     await this.request("cancelQueue").catch(() => {});
+    this.cancelling--;
+    this.settled.emit();
   }
 
   /** Follows a search until its match starts. With `queue`, it first begins one. */
   async follow(params: object | undefined, queue?: object): Promise<Room> {
+    // What is left of a search that has ended must not end this one.
+    for (const { cancellations } = this; this.cancelling > 0 || this.waiter?.failure; ) {
+      await next(this.settled);
+      if (this.cancellations !== cancellations) throw cancelled();
+    }
     if (this.waiter) throw new TickhallError("in_room", "this client is waiting for a match already");
     const waiter: NonNullable<Matchmaker["waiter"]> = {};
     if (queue && this.search?.room) this.search = this.tokens.search = undefined;
     this.waiter = waiter;
     let begun = !queue;
     try {
-      if (queue) await this.request("queue", queue);
+      if (queue) await this.request("queue", queue, waiter);
       begun = true;
       for (;;) {
         if (waiter.failure) throw waiter.failure;
         if (!this.active) throw new TickhallError("party_changed", "the client is in no party and no queue");
         const id = this.search?.room;
-        if (!id) await this.nextChange();
+        if (!id) await next(this.changed);
         else if (await this.takeSeat(id, params, waiter)) return waiter.room as Room;
       }
     } catch (error) {
-      // A refusal leaves alone any search that the party has. A cancellation may have overtaken its request.
+      // A refusal leaves alone any search that the party has.
       if (begun && this.search) await this.request("cancelQueue").catch(() => {});
       throw error;
     } finally {
@@ -149,6 +176,7 @@ export class Matchmaker {
         this.search = this.tokens.search = undefined;
         this.changed.emit();
       }
+      this.settled.emit();
     }
   }
 
@@ -186,15 +214,6 @@ export class Matchmaker {
         if (waiter.failure || !again || now() - start > this.owner.reconnectFor) throw error;
       }
     }
-  }
-
-  private nextChange(): Promise<void> {
-    return new Promise((resolve) => {
-      const off = this.changed.on(() => {
-        off();
-        resolve();
-      });
-    });
   }
 
   private endSearch(why: TickhallError): void {
