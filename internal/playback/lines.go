@@ -43,7 +43,7 @@ func (p *Player) Lines(out *json.Encoder, from, to entity.Tick) error {
 			if item.Tick > to {
 				return nil
 			}
-			lines = p.stepLines(item)
+			lines = p.StepLines(item)
 		case *thlog.Keyframe:
 			if item.Tick > before && before < to {
 				lines = []Line{{Tick: before + 1, Kind: "gap", Value: Gap{After: before, Until: item.Tick}}}
@@ -72,23 +72,12 @@ func (p *Player) Lines(out *json.Encoder, from, to entity.Tick) error {
 	}
 }
 
-func (p *Player) stepLines(s *thlog.Step) []Line {
+// StepLines describes the step that p has just taken. Its events come last, in the order of Match.Events.
+func (p *Player) StepLines(s *thlog.Step) []Line {
 	var lines []Line
 	info := p.Match.Info()
 	for _, in := range s.Inputs {
-		line := Line{Tick: s.Tick, Kind: inputNames[in.Kind], Player: in.Player, Seq: in.Seq, Seen: in.Seen}
-		if in.Join != nil {
-			line.Value = in.Join
-		} else if in.Kind == engine.InputLeave && in.Reason != engine.Quit {
-			line.Value = in.Reason.String()
-		} else if in.Kind == engine.InputCommand && in.Type < len(info.Commands) {
-			layout := info.Commands[in.Type]
-			mem, values := schema.MemOf(reflect.New(layout.Go).Interface()), pack.NewReader(in.Values)
-			if line.Name = info.Schema.Commands[in.Type].Name; layout.ReadValues(&values, mem) == nil {
-				line.Value = layout.Export(mem, false)
-			}
-		}
-		lines = append(lines, line)
+		lines = append(lines, inputLine(info, s.Tick, in))
 	}
 	if s.Failure != nil {
 		return append(lines, Line{Tick: s.Tick, Kind: "panic", Value: s.Failure.Message})
@@ -100,4 +89,49 @@ func (p *Player) stepLines(s *thlog.Step) []Line {
 		lines = append(lines, Line{Tick: s.Tick, Kind: "event", Name: info.Schema.Events[e.Type].Name, Value: info.Events[e.Type].Export(e.Mem, false)})
 	}
 	return lines
+}
+
+func inputLine(info *engine.Info, tick entity.Tick, in engine.Input) Line {
+	line := Line{Tick: tick, Kind: inputNames[in.Kind], Player: in.Player, Seq: in.Seq, Seen: in.Seen}
+	if in.Join != nil {
+		line.Value = in.Join
+	} else if in.Kind == engine.InputLeave && in.Reason != engine.Quit {
+		line.Value = in.Reason.String()
+	} else if in.Kind == engine.InputCommand && in.Type < len(info.Commands) {
+		layout := info.Commands[in.Type]
+		mem, values := schema.MemOf(reflect.New(layout.Go).Interface()), pack.NewReader(in.Values)
+		if line.Name = info.Schema.Commands[in.Type].Name; layout.ReadValues(&values, mem) == nil {
+			line.Value = layout.Export(mem, false)
+		}
+	}
+	return line
+}
+
+// Commands gives f those of a range of ticks in an indexed log, without simulating. It passes over
+// the segments of other rules than info's. A Seek must follow.
+func (p *Player) Commands(info *engine.Info, from, to entity.Tick, f func(Line)) error {
+	s := p.index[p.find(from-1)]
+	if err := p.rewind(s.offset); err != nil {
+		return err
+	}
+	for header, tick := s.header, s.first; tick < to; {
+		item, err := p.log.Next()
+		if err != nil {
+			return err
+		}
+		switch item := item.(type) {
+		case *thlog.Header:
+			header = item
+		case *thlog.Keyframe:
+			tick = item.Tick
+		case *thlog.Step:
+			tick = item.Tick
+			for _, in := range item.Inputs {
+				if in.Kind == engine.InputCommand && tick >= from && header.Version == info.Version {
+					f(inputLine(info, tick, in))
+				}
+			}
+		}
+	}
+	return nil
 }

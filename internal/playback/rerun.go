@@ -81,8 +81,12 @@ func restoreUnder(rules engine.Rules, h *thlog.Header, k *thlog.Keyframe) (setup
 		return setup, nil, err
 	}
 	body, err := k.Body()
+	carried := *h
+	if err == nil && rules.Info().Version > h.Version {
+		carried.Options, _, err = rules.CarryOptions(h.Options)
+	}
 	if err == nil {
-		setup, err = h.Setup(rules)
+		setup, err = carried.Setup(rules)
 	}
 	if err == nil {
 		m, err = rules.Restore(setup, body.State)

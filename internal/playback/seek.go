@@ -68,6 +68,16 @@ func (p *Player) Nearest(tick entity.Tick) entity.Tick {
 	return min(max(tick, s.first), s.last)
 }
 
+// KeyframeAt returns the tick of an indexed log's last keyframe up to a tick, or of its first.
+func (p *Player) KeyframeAt(tick entity.Tick) entity.Tick { return p.index[p.find(tick)].first }
+
+// Fork returns a player of its own for an indexed log, which in must read too.
+func (p *Player) Fork(in io.ReadSeeker) *Player {
+	fork := NewPlayer(in, p.games)
+	fork.index = p.index
+	return fork
+}
+
 // LoggedState returns the state that a keyframe of an indexed log holds, or
 // nil if the tick has none. It needs no game's code. A Seek must follow.
 func (p *Player) LoggedState(tick entity.Tick) (*State, error) {

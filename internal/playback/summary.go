@@ -172,7 +172,7 @@ func (s *Summary) addKeyframe(k *thlog.Keyframe, detail bool) error {
 	var room struct {
 		Name string `json:"name"`
 	}
-	if json.Unmarshal(body.Room, &room) == nil {
+	if !k.End && json.Unmarshal(body.Room, &room) == nil {
 		s.Name = room.Name
 	}
 	state, err := engine.ReadKeyframe(body.State)

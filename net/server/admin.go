@@ -49,7 +49,7 @@ func (s *Server) adminHandler() http.Handler {
 	mux.Handle("GET /{$}", web.Monitor())
 	mux.Handle("GET /{file}", web.Monitor())
 
-	guarded, metrics := s.adminOnly(mux), s.metricsHandler()
+	guarded, metrics := s.admitFramedPages(s.adminOnly(mux)), s.metricsHandler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasPrefix(r.URL.Path, "/") { // a prefix was stripped with its slash
 			r = r.Clone(r.Context())

@@ -142,11 +142,26 @@ func (s *Server) downloadLog(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// admitFramedPages lets a game's own page into the viewer's frame, where it has no cookie. The viewer
+// checks the key in its address. All other requests go to guarded.
+func (s *Server) admitFramedPages(guarded http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rest, viewing := strings.CutPrefix(r.URL.Path, "/replay/")
+		room, rest, _ := strings.Cut(rest, "/")
+		if viewing && r.Method == http.MethodGet && strings.HasPrefix(rest, "page/") {
+			r.SetPathValue("id", room)
+			s.viewLog(w, r)
+			return
+		}
+		guarded.ServeHTTP(w, r)
+	})
+}
+
 // viewLog serves the replay viewer's page and socket for one room's log.
 func (s *Server) viewLog(w http.ResponseWriter, r *http.Request) {
 	ctx, done := s.tasks.start(r.Context())
 	defer done()
 	room := r.PathValue("id")
 	open := func(ctx context.Context) (io.ReadCloser, error) { return s.openLog(ctx, room) }
-	http.StripPrefix("/replay/"+room, viewer.Handler(open, s.cfg.Games)).ServeHTTP(w, r.WithContext(ctx))
+	http.StripPrefix("/replay/"+room, viewer.HandlerWithPage(open, s.cfg.Games, s.cfg.Static)).ServeHTTP(w, r.WithContext(ctx))
 }

@@ -203,6 +203,18 @@ func testMatches(t *testing.T, open func() (store.Store, error)) {
 	s.await(0)
 }
 
+func TestTheFirstReleasesLogsAreListed(t *testing.T) {
+	dir := t.TempDir()
+	thlogtest.Must(t, os.CopyFS(filepath.Join(dir, "logs"), os.DirFS("../../testdata/stored/d5dc393/disk/logs")))
+	thlogtest.Must(t, os.Remove(filepath.Join(dir, "logs", "tw4azfwbm3sairkx.open")))
+	s := openShelf(t, func() (store.Store, error) { return store.OpenDisk(dir, nil) })
+	s.await(2)
+	rows, _ := s.rows("logs?name=ENDED")
+	if len(rows) != 1 || rows[0].Game != "tally" || rows[0].Name != "ended" || rows[0].Ticks != 93 || rows[0].Players[0].Name != "ended" || rows[0].Damage != "" {
+		t.Errorf("the search finds %+v", rows)
+	}
+}
+
 // BenchmarkListMatches asks a data folder of 50,000 logs, each with 16 players.
 func BenchmarkListMatches(b *testing.B) {
 	const logs, lineUps = 50_000, 500

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/patch"
 	"github.com/tickhall/tickhall/internal/playback"
+	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
@@ -21,32 +24,43 @@ const (
 	reportEvery = 200 * time.Millisecond
 	// maxLag is the most time that is made up after a stall.
 	maxLag = 250 * time.Millisecond
+	// scanTime is how long the timeline is worked on between two other things.
+	scanTime = 4 * time.Millisecond
+	// leadIn is how much is played before a tick that is sought, so that the page hears of its latest events.
+	leadIn = entity.Second
 )
 
 // A session is one page's replay. One goroutine runs it.
 type session struct {
-	send func([]byte)
+	// screens are those that have joined.
+	screens []*screen
 	// unfit is why there is nothing to show.
 	unfit  error
 	player *playback.Player
 	state  wire.ReplayState
+	// scout reads wherever a request needs it to.
+	scout    *playback.Player
+	probe    probe
+	timeline timeline
+	panicked bool
 
-	joined bool
 	// match is what the encoder was made for. The player replaces it now and then.
 	match   engine.Match
 	encoder *patch.Encoder
-	view    *patch.Viewer
 	room    wire.RoomState
 	// due is the part of a tick that playing has yet to step.
 	due float64
 }
 
-func (s *session) start(p *playback.Player) error {
+// start takes a function that gives each of its callers the log from its start.
+func (s *session) start(log func() io.ReadSeeker, games playback.Games) error {
+	p := playback.NewPlayer(log(), games)
 	summary, err := p.Index()
 	if summary.Keyframes == 0 {
 		return err
 	}
-	s.player = p
+	s.player, s.scout, s.probe.player, s.panicked = p, p.Fork(log()), p.Fork(log()), summary.Failure != nil
+	s.timeline = timeline{player: p.Fork(log()), types: map[string]*wire.MarkType{}}
 	s.state = wire.ReplayState{First: summary.First, Last: summary.Last, Paused: true, Speed: 1, Players: []wire.ReplayPlayer{}}
 	for _, seat := range summary.Players {
 		s.state.Players = append(s.state.Players, wire.ReplayPlayer{Player: seat.Player, Name: seat.Name})
@@ -59,10 +73,36 @@ func (s *session) start(p *playback.Player) error {
 	} else if f := summary.Failure; f != nil {
 		s.state.Problem = fmt.Sprintf("the game panicked on tick %d: %s", summary.Last+1, f.Message)
 	}
+	s.state.Extent = extent(summary)
 	return p.Seek(summary.First)
 }
 
-func (s *session) run(ctx context.Context, messages <-chan []byte) {
+// extent says what a log lacks of its match at either end.
+func extent(s *playback.Summary) string {
+	var notes []string
+	if h := s.Headers[0]; h.Cause == thlog.CauseCut {
+		return fmt.Sprintf("This is an excerpt of a match, from tick %d to %d.", s.First, s.Last)
+	} else if h.Cause != thlog.CauseCreate {
+		notes = append(notes, fmt.Sprintf("This log lacks the ticks before %d.", s.First))
+	}
+	switch {
+	case s.Finished || s.Failure != nil:
+	case s.Torn:
+		notes = append(notes, fmt.Sprintf("Cut off after tick %d: the log ends in the middle of a record.", s.Last))
+	default:
+		notes = append(notes, fmt.Sprintf("Cut off after tick %d: the room had not closed, or the rest of its log is missing.", s.Last))
+	}
+	return strings.Join(notes, " ")
+}
+
+// always is ready in every select.
+var always = func() <-chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+func (s *session) run(ctx context.Context, inbox <-chan delivery) {
 	frames := time.NewTicker(frame)
 	defer frames.Stop()
 	// The page takes silence for a lost link.
@@ -71,7 +111,12 @@ func (s *session) run(ctx context.Context, messages <-chan []byte) {
 	var last, reported time.Time
 	for {
 		var playing <-chan time.Time
-		if s.joined && !s.state.Paused {
+		var scanning <-chan struct{}
+		joined := len(s.screens) > 0
+		if joined && !s.timeline.done {
+			scanning = always
+		}
+		if joined && !s.state.Paused {
 			playing = frames.C
 		} else {
 			last = time.Time{}
@@ -79,12 +124,17 @@ func (s *session) run(ctx context.Context, messages <-chan []byte) {
 		select {
 		case <-ctx.Done():
 			return
-		case message, ok := <-messages:
-			if !ok || s.handle(message) != nil {
-				return
+		case d := <-inbox:
+			if d.gone || s.handle(d.from, d.message) != nil {
+				d.from.close()
+				s.leave(d.from)
+			}
+		case <-scanning:
+			if err := s.timeline.scan(scanTime); err != nil {
+				s.state.Problem = err.Error()
 			}
 		case <-heartbeat.C:
-			if s.joined && s.state.Paused {
+			if joined && s.state.Paused {
 				s.report()
 			}
 		case <-playing:
@@ -104,13 +154,13 @@ func (s *session) play(elapsed time.Duration) {
 	s.due += elapsed.Seconds() * float64(engine.TickRate) * s.state.Speed
 	ticks := int(s.due)
 	s.due -= float64(ticks)
-	s.step(ticks)
+	s.playTo(s.player.Match.Tick() + entity.Tick(ticks))
 }
 
-// step goes forward and sends one patch. It pauses on the last tick.
-func (s *session) step(ticks int) {
+// playTo goes forward and sends one patch. It pauses on the last tick.
+func (s *session) playTo(tick entity.Tick) {
 	moved := false
-	for ; ticks > 0 && s.player.Match.Tick() < s.state.Last; ticks-- {
+	for s.player.Match.Tick() < min(tick, s.state.Last) {
 		if _, err := s.player.Advance(); err != nil {
 			s.fail(err)
 			break
@@ -127,8 +177,8 @@ func (s *session) step(ticks int) {
 	if moved {
 		s.encoder.Diff()
 		s.sendRoom()
-		if message := s.view.AppendPatch(nil, wire.Ack{}); len(message) > 0 {
-			s.send(message)
+		for _, page := range s.screens {
+			page.send(page.view.AppendPatch(nil, wire.Ack{}))
 		}
 	}
 }
@@ -139,21 +189,31 @@ func (s *session) fail(err error) {
 	}
 }
 
-func (s *session) seek(tick entity.Tick) {
-	if err := s.player.Seek(s.player.Nearest(tick)); err != nil {
+func (s *session) seek(tick entity.Tick, rejoin bool) {
+	tick = s.player.Nearest(tick)
+	err := s.player.Seek(s.player.Nearest(tick - leadIn))
+	if s.show(rejoin); err != nil {
 		s.fail(err)
+		return
 	}
+	s.playTo(tick)
 }
 
-// show starts the page afresh from the match as it stands.
+// show starts the pages afresh from the match as it stands.
 func (s *session) show(rejoin bool) {
 	if rejoin || s.match != nil && s.match.Info() != s.player.Match.Info() {
 		s.notify(wire.NoticeJoined, s.describe())
 	}
 	s.match, s.encoder = s.player.Match, patch.NewEncoder(s.player.Match)
-	s.view = s.encoder.NewViewer(s.who())
 	s.sendRoom()
-	s.send(s.view.AppendPatch(nil, wire.Ack{}))
+	for _, page := range s.screens {
+		s.snapshot(page)
+	}
+}
+
+func (s *session) snapshot(page *screen) {
+	page.view = s.encoder.NewViewer(s.who())
+	page.send(page.view.AppendPatch(nil, wire.Ack{}))
 }
 
 func (s *session) who() engine.Viewer {
@@ -161,12 +221,20 @@ func (s *session) who() engine.Viewer {
 }
 
 func (s *session) report() {
-	s.state.Tick = s.player.Match.Tick()
+	m, who := s.player.Match, s.state.Player
+	s.state.Tick, s.state.Absent = m.Tick(), ""
+	if who != 0 && who >= m.NextPlayer() {
+		s.state.Absent = "before"
+	} else if who != 0 && !slices.ContainsFunc(m.Players(), func(p engine.Player) bool { return p.ID == who }) {
+		s.state.Absent = "after"
+	}
+	s.state.Framed = slices.ContainsFunc(s.screens, func(page *screen) bool { return page.framed })
+	s.hold()
 	s.notify(wire.NoticeReplay, s.state)
 }
 
 func (s *session) notify(name string, value any) {
-	if message, err := wire.AppendNotice(nil, name, value); err == nil {
-		s.send(message)
+	for _, page := range s.screens {
+		page.notify(name, value)
 	}
 }

@@ -1,7 +1,9 @@
 package viewer
 
 import (
+	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tickhall/tickhall/entity"
@@ -16,7 +18,7 @@ const (
 )
 
 // handle answers one message. An error ends the connection.
-func (s *session) handle(message []byte) error {
+func (s *session) handle(page *screen, message []byte) error {
 	m, err := wire.Open(message)
 	switch {
 	case err != nil:
@@ -24,45 +26,67 @@ func (s *session) handle(message []byte) error {
 	case m.Op == wire.OpRequest:
 		r, err := m.ReadRequest()
 		if err == nil {
-			s.answer(r)
+			s.answer(page, r)
 		}
 		return err
 	case m.Op == wire.OpPing:
 		pong := wire.Pong{}
-		if pong.Time, err = m.ReadPing(); s.joined {
+		if pong.Time, err = m.ReadPing(); page.view != nil {
 			pong.Tick = s.player.Match.Tick()
 		}
-		s.send(wire.AppendPong(nil, pong))
+		page.send(wire.AppendPong(nil, pong))
 		return err
-	case m.Op == wire.OpCheck && s.joined:
-		if sum := s.view.AppendChecksum(nil); len(sum) > 0 {
-			s.send(sum)
-		}
-	case m.Op == wire.OpResync && s.joined:
-		s.show(false)
+	case m.Op == wire.OpCheck && page.view != nil:
+		page.send(page.view.AppendChecksum(nil))
+	case m.Op == wire.OpResync && page.view != nil:
+		s.snapshot(page)
 	}
 	return nil
 }
 
-func (s *session) answer(r wire.Request) {
-	value, refusal := s.result(r)
+func (s *session) answer(page *screen, r wire.Request) {
+	value, refusal := s.result(page, r)
 	if refusal == nil {
 		message, err := wire.AppendResult(nil, r.ID, value)
 		if err == nil {
-			s.send(message)
+			page.send(message)
 			if _, entered := value.(wire.Joined); entered {
-				s.joined, s.match = true, nil
-				s.show(false)
-				s.report()
+				s.enter(page)
 			}
 			return
 		}
 		refusal = wire.Errorf(wire.CodeInternal, "%v", err)
 	}
-	s.send(wire.AppendError(nil, r.ID, refusal))
+	page.send(wire.AppendError(nil, r.ID, refusal))
 }
 
-func (s *session) result(r wire.Request) (any, *wire.Error) {
+func (s *session) enter(page *screen) {
+	if s.leave(page); s.encoder == nil {
+		s.show(false)
+	}
+	s.screens, page.held = append(s.screens, page), false
+	s.snapshot(page)
+	s.report()
+}
+
+func (s *session) leave(page *screen) {
+	s.screens, page.view = slices.DeleteFunc(s.screens, func(other *screen) bool { return other == page }), nil
+}
+
+// serve decodes a request's parameters for f, whose error says why the log cannot answer.
+func serve[P, R any](params []byte, f func(P) (R, error)) (any, *wire.Error) {
+	var p P
+	if err := pack.Unmarshal(params, &p); err != nil {
+		return nil, wire.Errorf(wire.CodeBadRequest, "%v", err)
+	}
+	result, err := f(p)
+	if err != nil {
+		return nil, wire.Errorf(wire.CodeRefused, "%v", err)
+	}
+	return result, nil
+}
+
+func (s *session) result(page *screen, r wire.Request) (any, *wire.Error) {
 	switch r.Method {
 	case wire.MethodHello:
 		welcome := wire.Welcome{Account: "viewer", Name: "viewer", Games: []wire.GameInfo{}}
@@ -76,19 +100,32 @@ func (s *session) result(r wire.Request) (any, *wire.Error) {
 		}
 		return s.describe(), nil
 	}
-	if !s.joined {
+	if page.view == nil {
 		return nil, wire.Errorf(wire.CodeNotInRoom, "join the replay first")
 	}
 	switch r.Method {
-	case wire.MethodReplay:
-		return s.control(r.Params)
 	case wire.MethodShapes:
 		return s.player.Match.Shapes(s.who()), nil
 	case wire.MethodAsset:
 		return s.asset(r.Params)
 	case wire.MethodLeave:
-		s.joined, s.state.Paused = false, true
+		s.leave(page)
 		return nil, nil
+	}
+	if page.framed {
+		return nil, wire.Errorf(wire.CodeForbidden, "this is a replay, so a page can only watch")
+	}
+	switch r.Method {
+	case wire.MethodReplay:
+		return s.control(r.Params)
+	case wire.MethodMoment:
+		return serve(r.Params, s.moment)
+	case wire.MethodChange:
+		return serve(r.Params, s.change)
+	case wire.MethodMarks:
+		return serve(r.Params, func(want wire.MarksRequest) (wire.Marks, error) {
+			return s.timeline.find(want, s.state.First, s.state.Last), nil
+		})
 	}
 	return nil, wire.Errorf(wire.CodeUnknownMethod, "a replay has no method %.64q", r.Method)
 }
@@ -111,17 +148,16 @@ func (s *session) control(params []byte) (any, *wire.Error) {
 	if rejoin {
 		s.state.Player = *c.Player
 	}
-	if c.Seek != nil {
-		s.seek(*c.Seek)
-	}
 	if rejoin || c.Seek != nil {
-		s.show(rejoin)
+		s.seek(*cmp.Or(c.Seek, new(s.player.Match.Tick())), rejoin)
 	}
 	if s.state.Paused = s.state.Paused || c.Step != 0; c.Step > 0 && c.Step <= engine.TickRate {
-		s.step(c.Step)
+		s.playTo(s.player.Match.Tick() + entity.Tick(c.Step))
 	} else if c.Step != 0 {
-		s.seek(s.player.Match.Tick() + min(entity.Tick(c.Step), wire.MaxInt))
-		s.show(false)
+		s.seek(s.player.Match.Tick()+min(entity.Tick(c.Step), wire.MaxInt), false)
+	}
+	if rejoin || c.Seek != nil || c.Step != 0 {
+		s.settle()
 	}
 	s.report()
 	return s.state, nil

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
 	must  = thlogtest.Must
-	games = []*sim.Game{tally.Game(tally.Variant{}), tally.Game(tally.Variant{Version: 2})}
+	games = []*sim.Game{tally.Game(tally.Variant{}), tally.Game(tally.Variant{Version: 2}), drift()}
 )
 
 func serve(t *testing.T, log []byte) string {

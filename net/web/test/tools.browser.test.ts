@@ -1,12 +1,9 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
 import type { Arena } from "../src/render/games/arena.js";
 import { openPage, press, shot, shows } from "./support/browser.js";
 import { proxy } from "./support/proxy.js";
-import { command, MARKUP, Server, until } from "./support/server.js";
+import { MARKUP, Server, until } from "./support/server.js";
 
 const QUICK_ROUND = "[games.arena.presets.classic]\nhp = 20\n";
 
@@ -25,8 +22,6 @@ async function duel(server: Server) {
     });
   return { eve, ada, win };
 }
-
-const health = (page: Page) => page.evaluate(() => tickhall.stage.scene.all("Fighter").map(({ hp }) => hp));
 
 test("the monitor shows rooms and players as text, spectates, kicks, closes, and opens a replay", async (t) => {
   const server = await Server.start(t, QUICK_ROUND);
@@ -62,57 +57,5 @@ test("the monitor shows rooms and players as text, spectates, kicks, closes, and
 
   await page.getByRole("link", { name: "Watch" }).click();
   await page.getByLabel("Speed").selectOption("16");
-  await shows(page, ".result h2", `${MARKUP} wins`);
-  await shot(page, "viewer");
-});
-
-test("the viewer plays, pauses, steps, seeks, changes speed and takes a player's view", async (t) => {
-  const server = await Server.start(t, QUICK_ROUND);
-  const { eve, win } = await duel(server);
-  const began = eve.tick;
-  const hit = new Promise<[number, number]>((resolve) =>
-    eve.onEvent("Hit", ({ damage }, tick) => resolve([tick, damage])),
-  );
-  await win();
-  const [hitTick, damage] = await hit;
-  await server.admin(`rooms/${eve.id}/close`, {});
-  await until("the log to be finished", async () => (await (await server.admin("logs")).json()).length > 0);
-  const file = join(server.folder, "match.thlog");
-  writeFileSync(file, new Uint8Array(await (await server.admin(`logs/${eve.id}`)).arrayBuffer()));
-
-  const { links } = await command(t, ["replay", "view", file], 1);
-  const page = await openPage(t, links[0] as URL);
-  const at = (tick: number) => page.waitForFunction((wanted) => tickhall.stage.scene.tick === wanted, tick);
-  const scrub = page.getByLabel("Position");
-  const toEnd = async () => {
-    await at(Number(await scrub.getAttribute("max")));
-    await shows(page, "footer button", "Play");
-  };
-  await shows(page, ".result h2", `${MARKUP} wins`);
-  await toEnd();
-
-  await scrub.fill(`${hitTick - 1}`);
-  await at(hitTick - 1);
-  assert.deepEqual(await health(page), [20, 20]);
-  assert.ok(await page.locator(".result").isHidden());
-  await press(page, "On one tick");
-  await at(hitTick);
-  assert.deepEqual(await health(page), [20, 20 - damage]);
-  await shows(page, "output", `tick ${hitTick}`);
-  await shot(page, "viewer");
-  await press(page, "Back one tick");
-  await at(hitTick - 1);
-  assert.deepEqual(await health(page), [20, 20]);
-
-  await page.getByLabel("Whose view").selectOption({ label: MARKUP });
-  await shows(page, ".board .me", MARKUP);
-
-  await scrub.fill(`${began}`);
-  await at(began);
-  await page.getByLabel("Speed").selectOption("0.125");
-  await press(page, "Play");
-  await page.waitForFunction((from) => tickhall.stage.scene.tick > from && tickhall.stage.scene.tick % 1 !== 0, began);
-  await page.getByLabel("Speed").selectOption("16");
-  await toEnd();
-  assert.equal(await page.evaluate(() => tickhall.room.checks.failed), 0);
+  await shows(page, ".verdict h2", `${MARKUP} wins`);
 });

@@ -6,7 +6,7 @@ import { circle } from "./paint.js";
 import type { Stage } from "./renderer.js";
 
 /** A collider, as the server tells it. A level's has the ID 0. */
-interface Shape {
+export interface Shape {
   id: number;
   pos: [number, number];
   angle: number;

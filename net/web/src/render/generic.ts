@@ -1,5 +1,6 @@
 import type { Grid, Motion, SchemaField, SchemaType, Vec } from "../client/index.js";
 import type { Bounds } from "./camera.js";
+import type { Shape } from "./debug.js";
 import { fill, h, refresh, toJson } from "./dom.js";
 import { Inspector } from "./inspect.js";
 import { circle, grid, label, playerColour } from "./paint.js";
@@ -26,11 +27,14 @@ class GenericView implements Renderer {
   private readonly controls: (() => void)[] = [];
   /** All that has been seen, so that the camera does not chase each bullet. */
   private seen: Bounds | undefined;
+  private walls: Shape[] = [];
 
   constructor(private readonly stage: Stage) {
     const { room, scene, hud, input } = stage;
     this.inspector = new Inspector(room.info.schema);
     scene.onEvent("*", (event, _, type) => hud.feed(h("b", null, type), ` ${toJson(event, 2)}`));
+    this.fetchWalls();
+    scene.onRestart(() => this.walls.length === 0 && this.fetchWalls());
     const panel = h("div.schema.glass", null, this.unplaced);
     hud.element.append(panel);
     if (!stage.playing) return;
@@ -65,6 +69,7 @@ class GenericView implements Renderer {
     const step = 10 ** Math.ceil(Math.log10(24 / camera.zoom));
     grid(ctx, camera, camera.visible(), step, "rgb(140 165 255 / 0.1)");
     grid(ctx, camera, camera.visible(), step * 10, "rgb(140 165 255 / 0.22)");
+    for (const wall of this.walls) this.drawWall(wall);
     ctx.restore();
 
     for (const { entity, pos } of entities) {
@@ -99,6 +104,34 @@ class GenericView implements Renderer {
     refresh(this.unplaced, listed, () =>
       listed.map(([head, ...lines]) => h("p", null, h("b", null, head), ...lines.map((line) => h("span", null, line)))),
     );
+  }
+
+  /** A level's colliders. The view does without them if the server will not tell. */
+  private fetchWalls(): void {
+    this.stage.room.request<Shape[] | null>("shapes").then(
+      (shapes) => {
+        this.walls = (shapes ?? []).filter(({ id }) => id === 0);
+        for (const { pos } of this.walls) this.include({ x: pos[0], y: pos[1] });
+      },
+      () => {},
+    );
+  }
+
+  private drawWall({ pos, angle, radius, points = [] }: Shape): void {
+    const { ctx, camera } = this.stage;
+    ctx.save();
+    ctx.translate(...pos);
+    ctx.rotate(angle);
+    if (points.length > 0) ctx.beginPath();
+    else circle(ctx, { x: 0, y: 0 }, radius);
+    for (let i = 0; i < points.length; i += 2) ctx.lineTo(points[i] as number, points[i + 1] as number);
+    ctx.closePath();
+    ctx.fillStyle = ctx.strokeStyle = "#3a4468";
+    // A wall may be a line with no thickness.
+    ctx.lineWidth = 2 / camera.zoom;
+    ctx.fill();
+    ctx.stroke();
+    ctx.restore();
   }
 
   /** Gives each tile but 0 a colour of its own. */

@@ -49,6 +49,10 @@ export class Hud {
     this.lines.append(line);
     if (this.lines.childElementCount > FEED_LINES) this.lines.firstElementChild?.remove();
   }
+
+  clearFeed(): void {
+    this.lines.replaceChildren();
+  }
 }
 
 /** A player's name in their colour. */

@@ -21,13 +21,13 @@ export class Inspector {
     return this.first<Motion>(entity, "motion")?.pos ?? this.first<Vec>(entity, "vec");
   }
 
-  /** One line for each field. */
+  /** One line for each field. A place is the client's estimate, and is marked as one. */
   describe(entity: AnyEntity): string[] {
     return this.fields(entity).map(({ name, kind }) => {
       const value = kind === "motion" ? (entity[name] as Motion).pos : entity[name];
       const text =
         kind === "motion" || kind === "vec" ? Object.values(value as Vec).map((n) => n.toFixed(1)) : undefined;
-      return `${name} ${text?.join(", ") ?? toJson(value, 2).slice(0, 120)}`;
+      return text ? `${name} ≈ ${text.join(", ")}` : `${name} ${toJson(value, 2).slice(0, 120)}`;
     });
   }
 }

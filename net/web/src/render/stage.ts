@@ -25,6 +25,7 @@ export class CanvasStage implements Stage {
   private readonly life = new AbortController();
   private time: number;
   private dt = 0;
+  private drawnAt = performance.now();
 
   /** `tickAt` gives the tick to show at a frame's time, for a replay. A live room's scene keeps its own time. */
   constructor(
@@ -81,6 +82,9 @@ export class CanvasStage implements Stage {
     else scene.update(at);
     const time = scene.tick / this.room.info.tickRate;
     const dt = Math.min(Math.max(time - this.time, 0), 0.1);
+    // Effects run their course in a paused replay too, and keep up with a fast one.
+    const aged = this.tickAt ? Math.max(time - this.time, 0) || (at - this.drawnAt) / 1000 : dt;
+    this.drawnAt = at;
     this.time = time;
     this.dt = dt;
     camera.settle(dt);
@@ -94,7 +98,7 @@ export class CanvasStage implements Stage {
     } finally {
       ctx.restore();
     }
-    this.effects.draw(ctx, dt);
+    this.effects.draw(ctx, aged);
     this.debug.draw(at);
   }
 }
