@@ -50,6 +50,7 @@ func TestATeamSeesItsOwnAnywhere(t *testing.T) {
 	m := simtest.New(t, game(), simtest.Setup{})
 	ann, _, cat := m.Join("ann"), m.Join("bob"), m.Join("cat")
 	place(cat, 300, 200)
+	cat.Send(Move{Dir: fixed.V(1, 0)})
 	for range 4 {
 		cat.Send(Dash{})
 		m.Sync()
