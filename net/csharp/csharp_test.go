@@ -58,12 +58,16 @@ func TestLibrary(t *testing.T) {
 	}
 }
 
-const usualURL = "ws://localhost:7360/ws"
+const (
+	usualURL = "ws://localhost:7360/ws"
+	// The analyzers take half of a build's time, and have seen the library already.
+	unanalyzed = "--property:RunAnalyzers=false"
+)
 
 func TestTheManualsExampleRunsFromThePackage(t *testing.T) {
 	t.Parallel()
 	build(t)
-	example := regexp.MustCompile("(?s)```csharp\n(.*?)```").FindStringSubmatch(read(t, "../../docs/csharp.md"))[1]
+	example := manual(t)[0]
 	if n := strings.Count(example, "\n"); n >= 30 || !strings.Contains(example, usualURL) {
 		t.Fatalf("the example has %d lines, and should connect to %s in under 30", n, usualURL)
 	}
@@ -73,7 +77,7 @@ func TestTheManualsExampleRunsFromThePackage(t *testing.T) {
 	run(t, dir, "dotnet", "add", "package", "Tickhall", "--source", filepath.Join(work, "feed"))
 	write(t, dir, "Arena.cs", run(t, dir, tickhall, "types", "--lang", "csharp", "--game", "arena"))
 	write(t, dir, "Program.cs", strings.Replace(example, usualURL, serve(t, tickhall), 1))
-	out := run(t, dir, "dotnet", "run")
+	out := run(t, dir, "dotnet", "run", unanalyzed)
 	if !strings.Contains(out, "Ada is here") || !strings.Contains(out, "Ada is at (") || strings.Contains(out, "warning") {
 		t.Errorf("the example printed:\n%s", out)
 	}
@@ -90,7 +94,7 @@ func TestANewGamesClientTakesACoin(t *testing.T) {
 		t.Error("the scaffold's Coins.cs is stale: generate it again")
 	}
 	write(t, dir, "nuget.config", read(t, "nuget.config"))
-	if out := run(t, dir, "dotnet", "run", "--project", "client", "--", serve(t, game), "1"); !strings.Contains(out, "has 1") || strings.Contains(out, "warning") {
+	if out := run(t, dir, "dotnet", "run", unanalyzed, "--project", "client", "--", serve(t, game), "1"); !strings.Contains(out, "has 1") || strings.Contains(out, "warning") {
 		t.Errorf("the client printed:\n%s", out)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -96,6 +97,9 @@ func build(t testing.TB) {
 			must(t, json.Unmarshal([]byte(read(t, file)), &vector))
 			generate(t, name, string(vector.Schema))
 		}
+		blocks := manual(t)
+		write(t, work, "Tests/Manual.g.cs", "using Tickhall; using Tickhall.Games; using Tickhall.Unity; using UnityEngine;\n"+
+			"namespace Manual { static class Predicting { static void Run(Room room) {\n"+blocks[1]+"} }\n"+blocks[2]+"}")
 		run(t, work, "dotnet", "pack", "Tickhall.csproj", "--output", "feed")
 		run(t, work, "dotnet", "build", "Tests", "--configuration", "Release", "--output", "out")
 		built = true
@@ -103,6 +107,17 @@ func build(t testing.TB) {
 	if !built {
 		t.Fatal("the build failed")
 	}
+}
+
+// manual gives the page's code: a whole program, and two parts that are compiled with the tests.
+func manual(t testing.TB) (blocks []string) {
+	for _, block := range regexp.MustCompile("(?s)```csharp\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/csharp.md"), -1) {
+		blocks = append(blocks, block[1])
+	}
+	if len(blocks) != 3 {
+		t.Fatalf("the manual has %d blocks of C#, and these tests know 3", len(blocks))
+	}
+	return blocks
 }
 
 // generate gives the tests a game's types and its schema, under another name if there is one.

@@ -129,9 +129,11 @@ namespace Tickhall.Tests
             var room = rig.JoinArena();
             rig.Heard = parts =>
             {
-                if (parts[0].AsInt == (int)Op.Request && ++resumes > 0) rig.Push($"[17,{parts[1].AsLong},\"unavailable\",\"set aside\"]");
+                if (parts[0].AsInt != (int)Op.Request) return;
+                resumes++;
+                rig.Push($"[17,{parts[1].AsLong},\"unavailable\",\"set aside\"]");
             };
-            rig.Closed = (1006, "");
+            rig.Cut();
             while (room.Ended == null && rig.Now < 70_000) rig.Step();
             Check.Equal(room.Ended?.Code, "unavailable", "why the room ended");
             Check.Near(rig.Now, 60_500, 500, "when it did");
