@@ -50,7 +50,7 @@ namespace UnityEngine
 
     public sealed class Transform
     {
-        public Vector3 position { get; private set; }
+        public Vector3 position { get; set; }
 
         public void SetPositionAndRotation(Vector3 to, Quaternion rotation) => position = to;
     }
