@@ -76,9 +76,11 @@ func test_a_party_and_a_queue() -> void:
 		client.queue_free()
 
 
-func test_a_new_process_takes_its_seat_back() -> void:
+func test_an_asset_and_a_new_process_that_takes_its_seat_back() -> void:
 	var first := _client("Ada")
 	var room := (await first.create("yard")).room
+	var level: PackedByteArray = (await room.asset("yard.tmj")).value
+	check("the asset's hash", level.get_string_from_utf8().sha256_text(), room.info["assets"]["yard.tmj"])
 	var second := _client("Ada")
 	second.token = first.token
 	var reasons: Array[String] = []

@@ -291,7 +291,8 @@ func _seek(method: String, params: Dictionary, lost_at: float) -> TickhallResult
 		result = await link.request(method, params.merged(ticket), timeout_ms)
 		# An answer may yet come, and a seat must not be left taken by a client that does not know of it.
 		if result.code == "timeout":
-			link.close(_Wire.Close.LOST if method == "resume" else _Wire.Close.LEFT, "timed out")
+			var asks_again := method == "resume" or matchmaking._seating
+			link.close(_Wire.Close.LOST if asks_again else _Wire.Close.LEFT, "timed out")
 		if result.code != "redirect" or hops == _MAX_REDIRECTS:
 			break
 		var redirect := _Wire.map(result.value)

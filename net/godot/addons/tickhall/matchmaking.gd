@@ -35,8 +35,6 @@ var _seating := false
 var _rejoining := false
 ## When to go back to the queue from a match that fell through, or 0.
 var _requeue_at := 0.0
-## Whether the latest notice had a search.
-var _queued := false
 ## Counts the searches that have ended, and holds the end of the last.
 var _endings := 0
 var _ending: TickhallResult
@@ -121,8 +119,10 @@ func _rejoin() -> void:
 			_link = link
 			if tokens["search"] and _Wire.now() >= _requeue_at:
 				_requeue_at = 0.0
-			if tokens["search"] and search and not _queued and not _seating:
-				_finish(TickhallResult.failure("not_found", "the server no longer knows the search"))
+			return
+		# A refusal of the search leaves the party, which the next rejoin asks for alone.
+		if tokens["search"] and search and not TickhallClient._passing(result):
+			_finish(result)
 			return
 		if not TickhallClient._passing(result) or _Wire.now() - start > _client.reconnect_for * 1000.0:
 			_abandon(result)
@@ -136,8 +136,7 @@ func _notice(standing: Dictionary) -> void:
 	_set_party(_Wire.map(standing.get("party")))
 	var given := _Wire.map(standing.get("search"))
 	var ended := _Wire.text(standing, "ended")
-	_queued = not given.is_empty()
-	if _queued:
+	if given:
 		search = given
 		search_changed.emit()
 		if _Wire.text(given, "room") and not _seating:
@@ -150,13 +149,14 @@ func _take_seat(room_id: String) -> void:
 	var endings := _endings
 	_seating = true
 	_requeue_at = 0.0
-	while _client._entering:
-		await _client._polled
-	if _client.room and _client.room.id != room_id:
-		await _client.room.leave()
-	var result := TickhallResult.success(_client.room)
-	if _client.room == null:
-		result = await _client.join_by_id(room_id, {"params": params} if params else {})
+	var start := _Wire.now()
+	var result := await _join(room_id)
+	var attempt := 0
+	# A join that got no answer may have taken the seat, and the match may be on.
+	while TickhallClient._passing(result) and _Wire.now() - start < _client.reconnect_for * 1000.0:
+		await _client._sleep(TickhallClient._back_off_ms(attempt, start))
+		attempt += 1
+		result = await _join(room_id)
 	var room := result.room
 	while room and room._departure == null and room.phase == "waiting":
 		await room._progressed
@@ -169,6 +169,16 @@ func _take_seat(room_id: String) -> void:
 		_finish(result)
 	else:
 		_requeue_at = _Wire.now() + _REQUEUE_MS
+
+
+func _join(room_id: String) -> TickhallResult:
+	while _client._entering:
+		await _client._polled
+	if _client.room and _client.room.id == room_id:
+		return TickhallResult.success(_client.room)
+	if _client.room:
+		await _client.room.leave()
+	return await _client.join_by_id(room_id, {"params": params} if params else {})
 
 
 func _set_party(given: Dictionary) -> void:
