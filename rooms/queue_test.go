@@ -296,6 +296,7 @@ func TestABadQueueStopsTheStart(t *testing.T) {
 			"have 3 players, and its rooms take 2 to 2": {Preset: "duel", Teams: []int{1, 2}},
 			`no preset "trio"`:                          {Preset: "trio", Teams: []int{1}},
 			"has no NewBot":                             {Teams: []int{1, 1}, BotsAfter: 1},
+			"never widens":                              {Teams: []int{1, 1}, MaxGap: 500},
 			"is below its first":                        {Teams: []int{1, 1}, Gap: 2, MaxGap: 1},
 		} {
 			_, cfg := w.config(func(c *rooms.Config) { c.Queues = map[string]map[string]sim.Queue{"toy": {"q": q}} })

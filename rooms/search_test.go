@@ -146,6 +146,23 @@ func TestNobodyPlaysAQueuesMatchAgainAgainstEmptySeats(t *testing.T) {
 	})
 }
 
+func TestASlowMatcherHoldsUpOnlyItsOwnQueue(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		var calls atomic.Int32
+		n := w.start(hooks(rooms.Hooks{Matchers: map[string]rooms.Matcher{"pairs": func(ctx context.Context, _ []rooms.Ticket) []rooms.Match {
+			calls.Add(1)
+			<-ctx.Done()
+			return nil
+		}}}))
+		n.guest("stuck").must(wire.MethodQueue, pairs)
+		time.Sleep(time.Second)
+		start := time.Now()
+		n.matched(duel, "a", "b")
+		within(t, "the wait for a duel", time.Since(start), 0, time.Second)
+		equal(t, "calls of the matcher", calls.Load(), 1)
+	})
+}
+
 func TestASeatThatGoesDuringTheJoinHookIsAskedForAnew(t *testing.T) {
 	fake(t, func(t *testing.T, w *world) {
 		var calls atomic.Int32

@@ -51,6 +51,8 @@ func checkQueue(q engine.Queue, room engine.Config, hasBot bool) error {
 		return errors.New("its gaps and its wait for bots cannot be negative")
 	case q.MaxGap != 0 && q.MaxGap < q.Gap:
 		return fmt.Errorf("its greatest gap, %d, is below its first, %d", q.MaxGap, q.Gap)
+	case q.MaxGap != 0 && q.Gap == 0 && q.Widen == 0:
+		return fmt.Errorf("its gap starts at 0 and never widens, so only equal ratings would match: give it a first gap, or a widening towards its greatest, %d", q.MaxGap)
 	case q.BotsAfter > 0 && !hasBot:
 		return errors.New("bots are to fill it, and the game has no NewBot")
 	case room.Persistent:

@@ -99,7 +99,9 @@ func (c *Coordinator) Waiting() map[string]int {
 func (c *Coordinator) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	defer work.Wait()
-	ticker, passing := time.NewTicker(passEvery), make(chan struct{}, 1)
+	// Each queue has its own passes, so that a slow matcher holds up no other.
+	var passing sync.Map
+	ticker := time.NewTicker(passEvery)
 	defer ticker.Stop()
 	for {
 		select {
@@ -107,12 +109,16 @@ func (c *Coordinator) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if c.keepHouse(c.cfg.Leads(ctx)) && len(passing) == 0 {
-			passing <- struct{}{}
-			work.Go(func() {
-				c.pass(ctx, &work)
-				<-passing
-			})
+		if !c.keepHouse(c.cfg.Leads(ctx)) {
+			continue
+		}
+		for key, p := range c.pools() {
+			if _, busy := passing.LoadOrStore(key, nil); !busy {
+				work.Go(func() {
+					c.pass(ctx, &work, key, p)
+					passing.Delete(key)
+				})
+			}
 		}
 	}
 }

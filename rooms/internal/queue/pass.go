@@ -26,33 +26,30 @@ type entry struct {
 	search *Search
 }
 
-// pass matches what can be matched, and returns once the last of the rooms is being made.
-func (c *Coordinator) pass(ctx context.Context, work *sync.WaitGroup) {
+// pass matches what can be matched in one queue, and returns once the last of the rooms is being made.
+func (c *Coordinator) pass(ctx context.Context, work *sync.WaitGroup, key string, p *pool) {
+	matches, err := c.cfg.Rules[key].Match(ctx, p.tickets)
+	if err != nil {
+		c.cfg.Logger.Error("the queue's matcher failed, so its players wait on", "queue", key, "error", err)
+	}
 	turns := make(chan struct{}, bookingAtOnce)
-	for key, p := range c.pools() {
-		rule := c.cfg.Rules[key]
-		matches, err := rule.Match(ctx, p.tickets)
-		if err != nil {
-			c.cfg.Logger.Error("the queue's matcher failed, so its players wait on", "queue", key, "error", err)
+	for _, teams := range matches {
+		turns <- struct{}{}
+		entries, searches := p.pick(teams)
+		if !c.hold(entries) {
+			<-turns
+			continue
 		}
-		for _, teams := range matches {
-			turns <- struct{}{}
-			entries, searches := p.pick(teams)
-			if !c.hold(entries) {
-				<-turns
-				continue
+		work.Go(func() {
+			room, err := c.cfg.Book(ctx, key, searches)
+			if err != nil && ctx.Err() == nil {
+				c.warn.Do(func() {
+					c.cfg.Logger.Warn("cannot make a match's room, so its players wait on", "queue", key, "error", err)
+				})
 			}
-			work.Go(func() {
-				room, err := c.cfg.Book(ctx, key, searches)
-				if err != nil && ctx.Err() == nil {
-					c.warn.Do(func() {
-						c.cfg.Logger.Warn("cannot make a match's room, so its players wait on", "queue", key, "error", err)
-					})
-				}
-				c.settle(entries, room, err == nil)
-				<-turns
-			})
-		}
+			c.settle(entries, room, err == nil)
+			<-turns
+		})
 	}
 }
 
