@@ -16,5 +16,5 @@ func main() {
 }
 
 func games() []*sim.Game {
-	return []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game(), tanks.Game()}
+	return []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), brawl.Version1(), yard.Game(), tanks.Game()}
 }

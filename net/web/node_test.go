@@ -24,7 +24,7 @@ const binaryVariable = "TICKHALL_TEST_BINARY"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(binaryVariable) != "" {
-		cli.Main(cli.App{Name: "tickhall", Games: []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game(), tanks.Game()}})
+		cli.Main(cli.App{Name: "tickhall", Games: []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), brawl.Version1(), yard.Game(), tanks.Game()}})
 	}
 	os.Exit(m.Run())
 }

@@ -34,7 +34,8 @@ func TestGoldenLogs(t *testing.T) {
 		{arena.Game(), "default", "", 1},
 		{arena.Game(), "classic", "classic", 1},
 		{blobs.Game(), "default", "", 1},
-		{brawl.Game(), "default", "", 1},
+		{brawl.Version1(), "default", "", 1},
+		{brawl.Game(), "default", "", 2},
 		{tanks.Game(), "default", "", 2},
 	} {
 		t.Run(c.game.Name()+"-"+c.name, func(t *testing.T) {

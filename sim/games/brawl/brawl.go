@@ -34,7 +34,25 @@ type Options struct {
 
 // Game returns the rules.
 func Game() *sim.Game {
-	g := sim.NewGame("brawl", 1)
+	g := rules(2, countKill)
+	sim.RegisterEntity[Score](g)
+	g.OnJoin = func(w *sim.World, p sim.Player) {
+		enter(w, p)
+		addScore(w, p)
+	}
+	g.OnUpgrade = func(w *sim.World, _ sim.Old) {
+		for p := range w.Players() {
+			addScore(w, p)
+		}
+	}
+	return g
+}
+
+// Version1 returns the rules without scores. A program that lists it beside [Game] can replay and resume its logs.
+func Version1() *sim.Game { return rules(1, func(*sim.World, sim.Player) {}) }
+
+func rules(version int, onKill func(w *sim.World, by sim.Player)) *sim.Game {
+	g := sim.NewGame("brawl", version)
 	sim.RegisterOptions(g, Options{
 		Seats: 16, Spawn: fixed.Int(5), Field: fixed.Int(12), Radius: fixed.Ratio(1, 2), HP: 100,
 		Speed: fixed.Ratio(6, 5), Arrival: fixed.Ratio(1, 20),
@@ -53,7 +71,7 @@ func Game() *sim.Game {
 	sim.RegisterEvent[Strike](g)
 	sim.RegisterEvent[Kill](g)
 	sim.RegisterCommand(g, "walk", walk)
-	sim.RegisterCommand(g, "attack", attack)
+	sim.RegisterCommand(g, "attack", func(w *sim.World, p sim.Player, c Attack) error { return attack(w, p, c, onKill) })
 	sim.RegisterCommand(g, "respawn", respawn)
 
 	g.OnJoin = enter

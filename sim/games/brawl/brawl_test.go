@@ -238,3 +238,30 @@ func TestBotsFight(t *testing.T) {
 func TestDeterminism(t *testing.T) {
 	simtest.CheckDeterminism(t, brawl.Game(), simtest.Setup{Seed: 1, Options: map[string]any{"speed": 6, "field": 5}}, 60*sim.Second)
 }
+
+func TestAScoreOutlastsItsFighterAndAnUpgradeAddsOne(t *testing.T) {
+	m := simtest.New(t, brawl.Version1(), simtest.Setup{Options: map[string]any{"damage": 50, "mourning": 1}})
+	a, b := join(m, "a", fixed.Vec{}), join(m, "b", fixed.V(3, 0))
+	m.Step(sim.Second - m.Tick())
+	m.Restart(brawl.Game())
+	strike := func(by, target *simtest.Player, want string) {
+		t.Helper()
+		by.Send(brawl.Attack{At: fighter(target).Motion.Pos})
+		m.Step(attackTime + 1)
+		if got := fmt.Sprint(simtest.Of[brawl.Score](a).Kills, simtest.Of[brawl.Score](b).Kills); got != want {
+			t.Fatalf("the kills are %s, want %s", got, want)
+		}
+	}
+	strike(a, b, "0 0")
+	strike(a, b, "1 0")
+	b.Send(brawl.Respawn{})
+	m.Step(1)
+	strike(b, a, "1 0")
+	strike(b, a, "1 1")
+	a.Leave()
+	m.Join("c")
+	m.Step(1)
+	if scores := simtest.All[brawl.Score](m); len(scores) != 2 || scores[0].Name != "b" || scores[1].Name != "c" {
+		t.Errorf("the scores are %+v", scores)
+	}
+}

@@ -10,5 +10,5 @@ import (
 func ExampleGame() {
 	game := brawl.Game()
 	fmt.Println(game.Name(), game.Version())
-	// Output: brawl 1
+	// Output: brawl 2
 }

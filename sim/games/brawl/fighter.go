@@ -54,7 +54,7 @@ func walk(w *sim.World, p sim.Player, c Walk) error {
 	return nil
 }
 
-func attack(w *sim.World, p sim.Player, c Attack) error {
+func attack(w *sim.World, p sim.Player, c Attack, onKill func(w *sim.World, by sim.Player)) error {
 	f, alive := sim.Of[Fighter](w, p)
 	switch {
 	case !alive:
@@ -75,7 +75,9 @@ func attack(w *sim.World, p sim.Player, c Attack) error {
 	// At is all that lag compensation takes.
 	if target, hit, ok := sim.Sweep[Fighter](w, sim.Probe{Pos: from, Ignore: f.ID, At: w.Seen()}, ray); ok {
 		strike.Target, strike.To = target.ID, hit.Pos
-		target.hurt(w, f)
+		if target.hurt(w, f) {
+			onKill(w, p)
+		}
 	}
 	sim.Emit(w, strike)
 	return nil
@@ -84,14 +86,16 @@ func attack(w *sim.World, p sim.Player, c Attack) error {
 // Kill is the event of a fighter losing their last hit point.
 type Kill struct{ Victim, By entity.PlayerID }
 
-func (f *Fighter) hurt(w *sim.World, by *Fighter) {
+func (f *Fighter) hurt(w *sim.World, by *Fighter) (killed bool) {
 	o := sim.Options[Options](w)
 	if f.HP -= min(o.Damage, f.HP); f.HP == 0 {
 		sim.Emit(w, Kill{Victim: f.Player, By: by.Player})
 		w.Remove(f.ID)
 		owner, _ := w.Player(f.Player)
 		sim.SpawnFor(w, owner, Grave{Name: f.Name, Killer: by.Name, Pos: f.Motion.Pos}).Mourning.Start(w, o.Mourning)
+		return true
 	}
+	return false
 }
 
 // Collider is what rays hit. Fighters pass through each other.
