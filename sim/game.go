@@ -60,6 +60,9 @@ type Game struct {
 
 	// NewBot makes a bot, for load tests and to fill seats. The generator is the bot's own.
 	NewBot func(rand *Rand) Bot
+	// NewOpponent fills seats in place of NewBot, which must be set too. With it, the bots that people
+	// meet can get better while a load test's workload stays the same.
+	NewOpponent func(rand *Rand) Bot
 
 	name    string
 	version int

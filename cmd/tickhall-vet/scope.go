@@ -123,7 +123,7 @@ func (s scope) storedIn(targets ...ast.Expr) scope {
 		case v == nil:
 		case !inSim(v):
 			s.units = s.with(s.unit(v))
-		case v.Name() == "NewBot":
+		case v.Name() == "NewBot", v.Name() == "NewOpponent":
 			s.units = nil
 		default:
 			s.units = s.with(s.step)

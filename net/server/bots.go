@@ -119,9 +119,15 @@ func (p *botPool) fill(ctx context.Context, caller rooms.Caller, params botsPara
 	return result, err
 }
 
+// gameOf gives a room's game, with the bot that plays against people as its NewBot.
 func (p *botPool) gameOf(room rooms.Info) *sim.Game {
 	games := p.s.cfg.Games
-	return games[slices.IndexFunc(games, func(g *sim.Game) bool { return g.Name() == room.Game && g.Version() == room.Version })]
+	game := games[slices.IndexFunc(games, func(g *sim.Game) bool { return g.Name() == room.Game && g.Version() == room.Version })]
+	if game.NewOpponent != nil && game.NewBot != nil {
+		game = new(*game)
+		game.NewBot = game.NewOpponent
+	}
+	return game
 }
 
 // revive connects a bot to the seat that it has, unless it is on its way there already.

@@ -65,7 +65,7 @@ func Game() *sim.Game {
 	g.OnJoin = func(w *sim.World, p sim.Player) { sim.SpawnFor(w, p, Fighter{Name: p.Name}).place(w) }
 	g.OnDrop = stop
 	g.AfterStep = findWinner
-	g.NewBot = newBot
+	g.NewBot, g.NewOpponent = newBot, newOpponent
 	return g
 }
 

@@ -283,3 +283,19 @@ func TestDeterminism(t *testing.T) {
 		simtest.CheckDeterminism(t, arena.Game(), simtest.Setup{Seed: seed, Preset: "classic"}, 40*sim.Second)
 	}
 }
+
+func TestOpponentsFindAndHitEachOther(t *testing.T) {
+	game := arena.Game()
+	game.NewBot = game.NewOpponent
+	for _, preset := range []string{"", "classic"} {
+		m := simtest.New(t, game, simtest.Setup{Seed: 1, Preset: preset})
+		a, b := m.JoinAs(simtest.Join{Name: "a", Bot: true}), m.JoinAs(simtest.Join{Name: "b", Bot: true})
+		if preset == "classic" {
+			m.Start()
+		}
+		m.StepUntil(40*sim.Second, func() bool { return len(simtest.Received[arena.Death](a)) > 0 })
+		if refusals := append(a.Refusals(), b.Refusals()...); len(refusals) > 0 {
+			t.Errorf("preset %q: refusals %q", preset, refusals)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 )
 
 // newBot turns and aims at random about every 500 ms, and fires twice a second.
+// It is a benchmark's workload, so a change to it outdates the published figures.
 func newBot(rand *sim.Rand) sim.Bot {
 	const half = sim.Second / 2
 	var (

@@ -45,10 +45,12 @@ func Game() *sim.Game {
 		Size: fixed.V(1920, 1280), Seats: 16, Round: 600 * sim.Second,
 		BirthWeight: 2304, BirthRadius: fixed.Int(28), MaxWeight: 1_000_000,
 		Thrust: fixed.Int(300_000), MinSpeed: fixed.Int(30),
-		Food: 100, Refill: 30 * sim.Second, FoodWeight: 100, FoodRadius: fixed.Int(8),
+		Food: 100, Refill: 2 * sim.Second, FoodWeight: 100, FoodRadius: fixed.Int(8),
 	}
 	huge := options
 	huge.Size, huge.View, huge.Seats, huge.Food = fixed.V(20_000, 20_000), fixed.V(1600, 900), 1000, 10_000
+	// The huge map has food to spare, and is a benchmark's workload.
+	huge.Refill = 30 * sim.Second
 	sim.RegisterOptions(g, options)
 	sim.RegisterPreset(g, "huge", huge)
 	sim.RegisterRoom(g, room)
@@ -89,11 +91,16 @@ func centred(at, size fixed.Vec) collide.Rect {
 
 func (o Options) area() collide.Rect { return centred(fixed.Vec{}, o.Size) }
 
-// sight shows a spectator the middle of the map.
+// sight shows a spectator what the leader sees.
 func sight(w *sim.World, p sim.Player) collide.Rect {
 	o := sim.Options[Options](w)
 	if o.View.IsZero() {
 		return o.area()
+	}
+	if p.ID == 0 {
+		for r := range sim.All[Round](w) {
+			p, _ = w.Player(r.Ranks[0].Player)
+		}
 	}
 	var at fixed.Vec
 	if b, ok := sim.Of[Blob](w, p); ok {

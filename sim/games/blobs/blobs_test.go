@@ -81,7 +81,7 @@ func TestMapEdgeAndDropStopABlob(t *testing.T) {
 	}
 }
 
-func TestFoodIsRefilledEvery30Seconds(t *testing.T) {
+func TestFoodIsRefilledEveryTwoSeconds(t *testing.T) {
 	m := simtest.New(t, blobs.Game(), simtest.Setup{})
 	m.Step(1)
 	kinds := map[uint8]bool{}
@@ -93,7 +93,7 @@ func TestFoodIsRefilledEvery30Seconds(t *testing.T) {
 		t.Fatalf("%d pieces, with corners %v", len(food), kinds)
 	}
 	place(m.Join("a"), food[0].Pos)
-	m.Step(30*sim.Second - 1)
+	m.Step(2*sim.Second - 1)
 	if n := len(simtest.All[blobs.Food](m)); n >= 100 {
 		t.Fatalf("%d pieces before the refill", n)
 	}
@@ -197,7 +197,7 @@ func TestHugeShowsWhatIsNearAndTheWholeBoard(t *testing.T) {
 }
 
 func TestBotsGrow(t *testing.T) {
-	m := simtest.New(t, blobs.Game(), simtest.Setup{})
+	m := simtest.New(t, blobs.Game(), simtest.Setup{Options: map[string]any{"refill": 30 * 60}})
 	for i := range 6 {
 		m.JoinAs(simtest.Join{Name: fmt.Sprint(i), Bot: true})
 	}
@@ -210,4 +210,17 @@ func TestBotsGrow(t *testing.T) {
 func TestDeterminism(t *testing.T) {
 	small := map[string]any{"round": 20 * 60, "refill": 5 * 60, "view": map[string]any{"x": 600, "y": 400}}
 	simtest.CheckDeterminism(t, blobs.Game(), simtest.Setup{Seed: 1, Options: small}, 45*sim.Second)
+}
+
+func TestASpectatorOfTheHugeMapSeesTheLeader(t *testing.T) {
+	m := simtest.New(t, blobs.Game(), simtest.Setup{Preset: "huge", Options: map[string]any{"food": 0}})
+	players, watcher := []*simtest.Player{join(m, "a", -5000), join(m, "b", 5000)}, m.Spectate()
+	for i, leader := range players {
+		simtest.Set(leader, func(b *blobs.Blob) { b.Weight += int32(i + 1) })
+		m.Step(sim.Second / 2)
+		m.Sync()
+		if seen := slices.Collect(entity.All[blobs.Blob](watcher.View())); len(seen) != 1 || seen[0].Player != leader.ID {
+			t.Errorf("player %d leads, and the spectator sees %+v", leader.ID, seen)
+		}
+	}
 }
