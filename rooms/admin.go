@@ -61,10 +61,18 @@ func (h *Hub) ask(ctx context.Context, id string, f func(r *room, done func(erro
 // Inspect returns a room's whole state. Like the other methods that name a
 // room, it gives an [*Error] if there is no such room or another node has it,
 // and wakes one that sleeps.
-func (h *Hub) Inspect(ctx context.Context, id string) (Detail, error) {
+func (h *Hub) Inspect(ctx context.Context, id string) (d Detail, err error) {
+	err = h.at(ctx, id, func(r *room) (err error) {
+		d, err = r.inspect(ctx)
+		return err
+	})
+	return d, err
+}
+
+func (r *room) inspect(ctx context.Context) (Detail, error) {
 	var d Detail
 	var keyframe thlog.Keyframe
-	if err := h.ask(ctx, id, func(r *room, done func(error)) {
+	if err := r.ask(ctx, func(done func(error)) {
 		r.relist()
 		door := r.door.Load()
 		d = Detail{Info: r.info(door), Host: r.play.Host(), Options: slices.Clone(door.Config.Options), Roster: []Seat{}}
@@ -173,11 +181,16 @@ func (h *Hub) clearAway(ctx context.Context, id, reason string) error {
 		err = rec.AwaitSafe(ctx)
 	}
 	if rec == nil || err == nil {
-		err = entry.End(ctx)
+		// End leaves the entry running on this node, which would adopt the room unless it knows that it is ending.
+		ending := h.beginEnding(entry, rec, infoOf(entry.Card()), end)
+		if err = entry.End(ctx); err == nil {
+			h.tasks.Go(ending.run)
+			return nil
+		}
+		h.rooms.setEnding(id, nil)
+		close(ending.done)
 	}
-	if err == nil {
-		h.conclude(entry, rec, end)
-	} else if rec != nil {
+	if rec != nil {
 		rec.Discard()
 	}
 	return err

@@ -35,6 +35,7 @@ type Info struct {
 	Spectators int         `json:"spectators"`
 	Entities   int         `json:"entities"`
 	Private    bool        `json:"private"`
+	Persistent bool        `json:"persistent"`
 	Locked     bool        `json:"locked"`
 	Degraded   bool        `json:"degraded"` // patches are not waiting for the log
 	Created    time.Time   `json:"created"`

@@ -57,7 +57,7 @@ func (r *room) info(door *matchmake.Door) Info {
 	info := Info{
 		ID: r.id, Game: game.Name, Version: game.Version, Preset: door.Preset, Name: door.Name, Phase: s.Phase.String(),
 		Tick: entity.Tick(g.tick.Load()), Players: s.Players, Seats: door.Config.Seats, Spectators: s.Spectators, Entities: int(g.entities.Load()),
-		Private: door.Private, Locked: s.Locked, Degraded: s.Degraded, Created: time.UnixMilli(door.Created).UTC(),
+		Private: door.Private, Persistent: door.Config.Persistent, Locked: s.Locked, Degraded: s.Degraded, Created: time.UnixMilli(door.Created).UTC(),
 		Status: StatusRunning, Node: r.hub.dir.Node, Outputs: int(g.outputs.Load()),
 	}
 	if g.stuck.Load() {
@@ -73,7 +73,7 @@ func infoOf(c *directory.Card) Info {
 	e := c.Entry
 	info := Info{
 		ID: e.ID, Game: e.Rules.Game, Version: e.Rules.Version, Preset: c.Preset, Name: e.Name, Phase: c.Phase,
-		Players: c.Players, Seats: c.Seats, Spectators: c.Spectators, Private: c.Private, Locked: c.Locked,
+		Players: c.Players, Seats: c.Seats, Spectators: c.Spectators, Private: c.Private, Persistent: c.Persistent, Locked: c.Locked,
 		Created: time.UnixMilli(c.Created).UTC(), Status: StatusRunning, Reason: e.Reason, Node: e.Node,
 	}
 	switch {

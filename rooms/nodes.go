@@ -16,12 +16,14 @@ type nodeCall struct {
 	Book     *booking        `json:",omitempty"`
 	Notify   *notification   `json:",omitempty"`
 	Exchange *queue.Exchange `json:",omitempty"`
+	Operate  *operation      `json:",omitempty"`
 }
 
 type nodeAnswer struct {
-	Refusal   *wire.Error  `json:",omitempty"`
-	Delivered int          `json:",omitempty"`
-	Reply     *queue.Reply `json:",omitempty"`
+	Refusal   *wire.Error     `json:",omitempty"`
+	Delivered int             `json:",omitempty"`
+	Reply     *queue.Reply    `json:",omitempty"`
+	Operated  operationResult `json:",omitzero"`
 }
 
 // nodeWait bounds a call to a node that may have frozen.
@@ -57,6 +59,8 @@ func (h *Hub) receive(_ context.Context, msg []byte) []byte {
 func (h *Hub) serveNode(ctx context.Context, call nodeCall) (answer nodeAnswer) {
 	var err error
 	switch {
+	case call.Operate != nil:
+		answer.Operated, err = h.operate(ctx, *call.Operate)
 	case h.stopping.Load():
 		err = h.unable()
 	case call.Book != nil:

@@ -85,6 +85,7 @@ type Listing struct {
 	Seats      int             `json:"seats"`
 	Spectators int             `json:"spectators"`
 	Locked     bool            `json:"locked"`
+	Started    bool            `json:"started,omitempty"` // its waiting room is over, so nobody new gets a seat
 	Options    json.RawMessage `json:"options,omitempty"` // those that the room's creator chose
 }
 

@@ -56,6 +56,11 @@ func Paginate[T any, K cmp.Ordered](all []T, after K, limit int, key func(T) K) 
 // isControl leaves out joiners and direction marks, which some scripts need.
 func isControl(r rune) bool { return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' }
 
+// isInvisible is true of spaces, zero-width characters, fillers and the blank of Braille.
+func isInvisible(r rune) bool {
+	return r == '\u2800' || unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
 // CheckText refuses a name or a chat line that is blank, too long or not plain text.
 func CheckText(code, what, text string, limit int) error {
 	if n := utf8.RuneCountInString(text); n > limit {
@@ -64,7 +69,7 @@ func CheckText(code, what, text string, limit int) error {
 	if strings.ContainsFunc(text, isControl) {
 		return Errorf(code, "%s has a control character", what)
 	}
-	if strings.TrimSpace(text) == "" {
+	if strings.TrimFunc(text, isInvisible) == "" {
 		return Errorf(code, "%s is blank", what)
 	}
 	return nil

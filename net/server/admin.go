@@ -36,6 +36,7 @@ func (s *Server) adminHandler() http.Handler {
 		"POST /api/rooms/{id}/close":   s.closeRoom,
 		"POST /api/rooms/{id}/command": s.command,
 		"POST /api/rooms/{id}/retry":   s.retryRoom,
+		"GET /api/nodes":               s.listNodes,
 		"GET /api/players":             s.listPlayers,
 		"GET /api/stats":               s.stats,
 	} {
@@ -159,7 +160,15 @@ func (s *Server) listRooms(_ context.Context, r *http.Request) (any, error) {
 	return array(s.hub.Rooms()), nil
 }
 
+func (s *Server) listNodes(ctx context.Context, _ *http.Request) (any, error) {
+	return s.hub.Operator().Nodes(ctx)
+}
+
+// inspectRoom wakes a room that sleeps. With "?peek" it does not, and reaches a room on any node.
 func (s *Server) inspectRoom(ctx context.Context, r *http.Request) (any, error) {
+	if r.URL.Query().Has("peek") {
+		return s.hub.Operator().Peek(ctx, r.PathValue("id"))
+	}
 	return s.hub.Inspect(ctx, r.PathValue("id"))
 }
 
@@ -175,7 +184,7 @@ func (s *Server) kick(ctx context.Context, r *http.Request) (any, error) {
 	if body.Player == 0 {
 		return nil, refusal(wire.CodeBadRequest, "name a player from the room's roster, as in %s", example)
 	}
-	return nothing, s.hub.Kick(ctx, r.PathValue("id"), body.Player, body.Reason)
+	return nothing, s.hub.Operator().Kick(ctx, r.PathValue("id"), body.Player, body.Reason)
 }
 
 func (s *Server) closeRoom(ctx context.Context, r *http.Request) (any, error) {
@@ -183,7 +192,7 @@ func (s *Server) closeRoom(ctx context.Context, r *http.Request) (any, error) {
 	if err := readJSON(r, &body, `{"reason": "maintenance"}`); err != nil {
 		return nil, err
 	}
-	return nothing, s.hub.CloseRoom(ctx, r.PathValue("id"), body.Reason)
+	return nothing, s.hub.Operator().CloseRoom(ctx, r.PathValue("id"), body.Reason)
 }
 
 func (s *Server) retryRoom(ctx context.Context, r *http.Request) (any, error) {
@@ -213,7 +222,7 @@ func (s *Server) command(ctx context.Context, r *http.Request) (any, error) {
 }
 
 func (s *Server) listPlayers(ctx context.Context, _ *http.Request) (any, error) {
-	players, err := s.hub.Players(ctx)
+	players, err := s.hub.Operator().Players(ctx)
 	return array(players), err
 }
 

@@ -56,6 +56,10 @@ func (s *Server) adminOnly(next http.Handler) http.Handler {
 			writeError(w, refusal(wire.CodeForbidden, "a page from another origin may not use the admin's cookie"))
 		default:
 			w.Header().Set("WWW-Authenticate", `Bearer realm="tickhall admin"`)
+			if wantsPage(r) {
+				askForToken(w, r)
+				return
+			}
 			writeError(w, unauthorized(`the admin token is missing or wrong: send "Authorization: Bearer TOKEN", or open /?token=TOKEN in a browser. `+
 				"Unless the server was given a token, it is in the file admin.token in the data folder"))
 		}

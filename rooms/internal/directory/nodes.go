@@ -71,6 +71,9 @@ func (d *Directory) Announce(ctx context.Context, load func() Load) error {
 	return nil
 }
 
+// Nodes lists the nodes whose lease stands, this one included.
+func (d *Directory) Nodes(ctx context.Context) ([]storage.Node, error) { return d.store.Nodes(ctx) }
+
 // URLOf is where clients reach a node, or "" if that is not known.
 func (d *Directory) URLOf(ctx context.Context, node string) string {
 	nodes, _ := d.store.Nodes(ctx) // without the list, no address is known

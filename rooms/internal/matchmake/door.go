@@ -207,6 +207,7 @@ func (d *Door) Listing() directory.Listing {
 		Listing: wire.Listing{
 			ID: d.ID, Game: info.Name, Version: info.Version, Preset: d.Preset, Name: d.Name, Phase: s.Phase.String(),
 			Players: s.Players, Bots: s.Bots, Seats: d.Config.Seats, Spectators: s.Spectators, Locked: s.Locked, Options: d.Options,
+			Started: d.Config.WaitingRoom && s.Phase != engine.Waiting && (!d.Config.Persistent || s.Players > s.Bots),
 		},
 		Kind: d.Kind, Private: d.Private, Persistent: d.Config.Persistent, Created: d.Created, Key: d.Key, Queue: d.Queue,
 	}
