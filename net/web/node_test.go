@@ -54,8 +54,8 @@ func TestNode(t *testing.T) {
 			if strings.HasSuffix(file, ".browser.test.ts") {
 				env = append(env, "TICKHALL_TEST_CHROMIUM="+findChromium(t))
 			}
-			if _, err := exec.LookPath("nats-server"); err != nil && strings.Contains(file, "viewer") {
-				t.Skipf("the viewer is tested on a cluster too, which needs nats-server: %v", err)
+			if _, err := exec.LookPath("nats-server"); err != nil && (strings.Contains(file, "viewer") || strings.Contains(file, "tools")) {
+				t.Skipf("the viewer and the monitor are tested on a cluster too, which needs nats-server: %v", err)
 			}
 			run(t, env, "node", "--test-reporter=spec", "test/run.mjs", file)
 		})

@@ -96,21 +96,29 @@ test("blobs: players meet by a room's name, and eat", async (t) => {
 test("blobs: a huge map shows only what is near, and a round ends with a result", async (t) => {
   const server = await Server.start(t, "[games.blobs.presets.quick]\nround = 120\n");
   const ada = await enter(t, server.play, "Ada");
-  await choose(ada, "blobs", { preset: "huge" });
+  await choose(ada, "blobs", { preset: "huge", room: "sea" });
   await shows(ada, ".board li", "Ada");
   const held = await ada.evaluate(() => tickhall.room.all("Food").length);
   assert.ok(held < 100, `the page holds ${held} of 10,000 pieces of food`);
   await shot(ada, "blobs-huge");
+  const leader = await server.client("Bob").joinOrCreate<Blobs>("blobs", { name: "sea" });
   await press(ada, "Leave");
-  await choose(ada, "blobs", { preset: "quick" });
+  await press(ada, "Watch");
+  await until("the camera to find the leader", async () => {
+    const camera = await ada.evaluate(() => [tickhall.stage?.camera.x, tickhall.stage?.camera.y]);
+    const { x, y } = leader.mine("Blob")?.motion.pos ?? { x: NaN, y: NaN };
+    return Math.hypot(Number(camera[0]) - x, Number(camera[1]) - y) < 5;
+  });
+  await press(ada, "Leave");
+  await choose(ada, "blobs", { preset: "quick", room: "pool" });
   await shows(ada, ".result h2", "Ada is the heaviest");
 });
 
 test("brawl: at 150 ms round trip a shot just inside the trailing edge, as drawn, hits", async (t) => {
   const server = await Server.start(t, "[games.brawl]\nspawn = 0\nattackTime = 20\n");
   const ada = await enter(t, await distant(t, server.play, 75), "Ada");
-  await choose(ada, "brawl");
-  const target = await server.client("Target").joinOrCreate<Brawl>("brawl");
+  await choose(ada, "brawl", { room: "ours" });
+  const target = await server.client("Target").joinOrCreate<Brawl>("brawl", { name: "ours" });
   await shows(ada, ".board li", "Target");
   const { x, y } = await onScreen(ada, { x: 0, y: 2.5 });
   await ada.mouse.click(x, y);
@@ -150,14 +158,15 @@ test("brawl: at 150 ms round trip a shot just inside the trailing edge, as drawn
 test("brawl: taps walk and strike, and the dead see game over and play again", async (t) => {
   const server = await Server.start(t, "[games.brawl]\nspawn = 2\ndamage = 100\nmourning = 30\n");
   const ada = await enter(t, server.play, "Ada", "desktop");
-  await choose(ada, "brawl");
+  await choose(ada, "brawl", { room: "ours" });
   const eve = await enter(t, server.play, MARKUP, "phone");
-  await choose(eve, "brawl");
+  await choose(eve, "brawl", { room: "ours" });
   await shows(eve, ".board li", "Ada");
   const tap = (at: Vec) => onScreen(eve, at).then(({ x, y }) => eve.touchscreen.tap(x, y));
 
   await tap((await mine(ada, "Fighter")).motion.pos);
   await shows(ada, ".banner", "Game over");
+  await shows(ada, ".board li", `1${MARKUP}1`);
   await shows(ada, ".banner", "Click to play again");
   await shot(ada, "brawl-over");
   await tap({ x: 0, y: 6 });
@@ -173,7 +182,7 @@ test("brawl: taps walk and strike, and the dead see game over and play again", a
 test("yard: a player gathers a coin, throws a crate, chats, leaves, and comes back to their purse", async (t) => {
   const server = await Server.start(t, "[games.yard]\nreach = 10\n");
   const ada = await enter(t, server.play, "Ada", "desktop");
-  await choose(ada, "yard");
+  await choose(ada, "yard", { room: "ours" });
   await shows(ada, ".feed p", "Welcome to the yard, Ada");
 
   // From each spawn point, the nearest coin lies along one axis.
@@ -187,7 +196,7 @@ test("yard: a player gathers a coin, throws a crate, chats, leaves, and comes ba
   await until("a crate to be lifted", async () => (await mine(ada, "Walker")).load);
 
   const eve = await enter(t, server.play, MARKUP, "phone");
-  await choose(eve, "yard");
+  await choose(eve, "yard", { room: "ours" });
   await shows(eve, ".feed p", MARKUP);
   await ada.keyboard.press("Enter");
   await ada.keyboard.type("catch");
@@ -205,14 +214,33 @@ test("yard: a player gathers a coin, throws a crate, chats, leaves, and comes ba
 
   const before = await mine(ada, "Walker");
   await press(ada, "Leave");
-  await choose(ada, "yard");
+  await choose(ada, "yard", { room: "ours" });
   await shows(ada, ".feed p", "Welcome back, Ada");
   const after = await mine(ada, "Walker");
   assert.ok(after.purse >= before.purse && after.id !== before.id);
+  await press(eve, "Players");
   await press(eve, "Add bots");
+  await press(eve, "Hide");
   await until("a bot to throw", () =>
     ada.evaluate(() => tickhall.stage.scene.all("Walker").some(({ hp }) => hp !== 100)),
   );
   await shot(ada, "yard");
   await shot(eve, "yard");
+
+  await eve.setViewportSize({ width: 320, height: 568 });
+  await press(eve, "Help");
+  await shows(eve, ".controls", "Lift a crate");
+  await shot(eve, "yard");
+  const overlaps = await eve.evaluate(() => {
+    const parts = [...document.querySelectorAll(".stick, .pad, .figures, .controls, .board, nav button")];
+    const meet = (a: DOMRect, b: DOMRect) =>
+      a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return parts.flatMap((a, i) =>
+      parts
+        .slice(0, i)
+        .filter((b) => meet(a.getBoundingClientRect(), b.getBoundingClientRect()))
+        .map((b) => `${a.className} on ${b.className}`),
+    );
+  });
+  assert.deepEqual(overlaps, []);
 });

@@ -77,6 +77,14 @@ test("a match goes on, bots and all, after the server is killed and started agai
     );
     return bots;
   });
+  // The wall clock jumps while the server is down, as in an outage of ten minutes.
+  server.signal("SIGKILL");
+  await page.getByText("Reconnecting").waitFor();
+  await page.evaluate(() => {
+    const { now } = Date;
+    Date.now = () => now() + 600_000;
+  });
+  await sleep(1000);
   await server.restart();
   await until("every bot to play on", () => turned.evaluate((bots) => bots.size === 15));
   assert.deepEqual(await players(), before);

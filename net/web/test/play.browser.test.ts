@@ -43,8 +43,8 @@ test("two pages meet in a classic room and play it to its end, one through a rel
   const ada = await openPage(t, server.play);
   const eve = await openPage(t, front.url);
 
-  await logIn(ada, "x".repeat(33));
-  await shows(ada, ".problem", /32/);
+  await logIn(ada, "\u200b");
+  await shows(ada, ".problem", /blank/);
   await logIn(ada, "Ada");
   await logIn(eve, MARKUP);
   await shows(ada, ".online li", MARKUP);
@@ -116,6 +116,75 @@ test("two pages meet in a classic room and play it to its end, one through a rel
   await press(ada, `Kick ${MARKUP}`);
   await shows(eve, ".toasts p", "You were removed from the room");
   await shows(eve, ".rooms li", "1/8");
+});
+
+test("a lone visitor gets opponents, and the address, Back and a new tab all lead where they say", async (t) => {
+  const server = await Server.start(t, "[games.arena.presets.classic]\nhp = 10\n");
+  const front = await proxy(t, server.play, "/");
+  let page = await openPage(t, front.url, "phone");
+  const seatIs = (id: string, player: number) =>
+    page.waitForFunction((want) => `${tickhall.room?.id} ${tickhall.room?.player}` === want, `${id} ${player}`);
+  await logIn(page, "Ada");
+  await shows(page, ".pitch", "kill the server");
+  await choose(page, "arena", { preset: "classic" });
+  await page.waitForFunction(() => tickhall.room.status.roster.length === 6);
+  await shot(page, "waiting");
+  await press(page, "Start");
+  await page.waitForFunction(() => tickhall.stage);
+  await shot(page, "classic");
+  await shows(page, ".result h2", /wins|Nobody/);
+  const places = await page.locator(".result .rank").allTextContents();
+  assert.ok(new Set(places).size > 2, `the places are ${places}`);
+  await shot(page, "classic-over");
+  await page.goBack();
+
+  const den = await server.client("Bob").create("arena", { name: "Den" });
+  const duel = await server.client("Eve").create("arena", { name: "Duel", preset: "classic" });
+  await shows(page, ".rooms li", "DuelArena · Classic");
+  await choose(page, "arena", { room: "dEN", preset: "classic" });
+  await seatIs(den.id, 2);
+  await shows(page, ".toasts p", "Its mode is Free for all");
+  await den.leave();
+  await server.client("Cy").joinById(den.id);
+  await press(page, "Players");
+  await press(page, "Lock");
+  await page.getByRole("button", { name: "Unlock" }).waitFor();
+  await shot(page, "players");
+  await press(page, "Kick Cy");
+  await page.waitForFunction(() => tickhall.room.status.roster.length === 1);
+
+  const [closed, link] = [page, page.url()];
+  page = await closed.context().newPage();
+  await closed.close();
+  await page.goto(link);
+  await press(page, "Enter");
+  await seatIs(den.id, 2);
+
+  await page.goto(new URL(`#room=${duel.id}&watch`, front.url).href);
+  await seatIs(duel.id, 0);
+  await page.reload();
+  await seatIs(duel.id, 0);
+  await page.getByLabel("Chat").fill("hello");
+  await page.keyboard.press("Enter");
+  await shows(page, ".lines p", "Ada (watching) hello");
+  await page.goto(new URL(`#room=${duel.id}`, front.url).href);
+  await seatIs(duel.id, 2);
+  await page.getByRole("button", { name: "Ready" }).press("Enter");
+  await shows(page, ":focus", "Not ready");
+
+  const away = await proxy(t, server.play, "/");
+  await (await server.client("Dee", {}, `ws://${away.url.host}/ws`).joinById(duel.id)).ready();
+  away.cut();
+  await shows(page, ".hint", /Waiting for .Dee. to come back/);
+  await duel.kick(3);
+  await duel.start();
+  await fighter(page);
+  front.cut();
+  await page.getByText("Reconnecting").waitFor();
+  await press(page, "Leave");
+  await shows(page, ".rooms li", "Waiting for the server");
+  front.mend();
+  assert.ok(await page.locator(".rooms li", { hasText: "Duel" }).getByRole("button", { name: "Join" }).isDisabled());
 });
 
 test("a page whose timers are frozen keeps its seat, stays small, and sends no burst when it thaws", async (t) => {
@@ -219,7 +288,7 @@ test("a game without a renderer is drawn and played from its schema", async (t) 
   const server = await Server.start(t);
   const page = await openPage(t, new URL("?generic", server.play));
   await logIn(page, MARKUP);
-  await choose(page, "arena");
+  await choose(page, "arena", { room: "Alone" });
   await shows(page, ".schema p", MARKUP);
   await stroll(page, 1000);
   const shots = await page.evaluateHandle(() => {
@@ -238,7 +307,7 @@ test("with 200 ms of round trip, a key moves the player's fighter on the next fr
   await logIn(page, "Ada");
   await page.waitForFunction(() => tickhall.client?.welcome);
   await page.evaluate(() => Object.assign(tickhall.client.lag, { roundTrip: 200, jitter: 50 }));
-  await choose(page, "arena");
+  await choose(page, "arena", { room: "Alone" });
   await page.waitForFunction(() => tickhall.room.checks.done > 0 && tickhall.stage.scene.mine("Fighter"));
   const forward = await page.evaluate(async () => {
     const x = () => (tickhall.stage.scene.mine("Fighter") as unknown as Fighter).motion.pos.x;

@@ -19,9 +19,9 @@ test("tanks: a wall breaks for those who see it, and bots play a round to its en
   const server = await Server.start(t, "[games.tanks]\ngoal = 1\nshellDamage = 100\nreload = 15\n");
   const ada = await openPage(t, server.play);
   await logIn(ada, "Ada");
-  await choose(ada, "tanks");
+  await choose(ada, "tanks", { room: "Front" });
   const start = (await ownTank(ada)).motion.pos;
-  const eve = await server.client(MARKUP).joinOrCreate<Tanks>("tanks");
+  const eve = await server.client(MARKUP).joinOrCreate<Tanks>("tanks", { name: "Front" });
   await shows(ada, ".board li", MARKUP);
 
   // This brick is in plain view from each of the red spawn points.

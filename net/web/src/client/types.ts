@@ -169,6 +169,8 @@ export interface RoomListing {
   seats: number;
   spectators: number;
   locked: boolean;
+  /** Its waiting room is over, so nobody new gets a seat. */
+  started?: boolean;
   options?: Record<string, unknown>;
 }
 

@@ -11,7 +11,11 @@ export class Chat {
   private readonly lines = h("div.lines", { role: "log" });
   private readonly box = h("input", { placeholder: "Say something", ariaLabel: "Chat", autocomplete: "off" });
 
-  constructor(private readonly room: Room) {
+  /** `limit` is the most characters in a line. */
+  constructor(
+    private readonly room: Room,
+    limit?: number,
+  ) {
     const say = async () => {
       const text = this.box.value.trim();
       this.box.value = "";
@@ -22,6 +26,7 @@ export class Chat {
         throw error;
       });
     };
+    if (limit) this.box.maxLength = limit;
     this.box.onkeydown = (event) => (event.key === "Escape" ? this.shut() : undefined);
     this.element = h("section.chat", null, this.lines, form(".row", say, this.box, h("button", null, "Send")));
     this.reload();
@@ -62,7 +67,8 @@ export class Chat {
   }
 
   private add({ player, name, text }: ChatLine): void {
-    this.lines.append(h("p", null, playerName(player, name), " ", h("bdi", null, text)));
+    const watching = player === 0 && h("small", null, "(watching) ");
+    this.lines.append(h("p", null, playerName(player, name), " ", watching, h("bdi", null, text)));
     if (this.lines.childElementCount > MAX_LINES) this.lines.firstElementChild?.remove();
     this.scrollToEnd();
   }

@@ -4,11 +4,19 @@ import { skinFor } from "../render/games/index.js";
 import { circle, playerColour } from "../render/paint.js";
 import type { GameSkin } from "../render/renderer.js";
 import { partyPanel, type Queues, queueButtons, searchBanner } from "./queue.js";
-import { button, logo, roomTitle, show, tag, toast } from "./shell.js";
+import { button, logo, show, tag, toast } from "./shell.js";
 
 const MAX_ROOMS = 50;
 const MAX_PLAYERS = 30;
 const PLAYERS_POLL_MS = 3000;
+const RETRY_MS = 1000;
+/** The server's default limit. */
+const MAX_ROOM_NAME = 64;
+/** How many bots a lone player gets. People who come later take their seats once the room is full. */
+const OPPONENTS = 5;
+const PITCH =
+  "Tickhall is a game server that records every match and survives a crash. " +
+  "Press Play, then kill the server and start it again: your match goes on.";
 
 type Enter = (entering: Promise<Room>) => Promise<Room>;
 
@@ -20,7 +28,7 @@ export function showLobby(
   onLogOut: () => void,
 ): () => void {
   const games = client.welcome?.games ?? [];
-  const rooms = h("ul.rooms");
+  const rooms = h("ul.rooms", null, h("li.empty", null, "Waiting for the server…"));
   const online = h("ul.online");
   const count = h("span.count");
   let lobby: Lobby | undefined;
@@ -56,12 +64,16 @@ export function showLobby(
   };
   const poll = setInterval(listPlayers, PLAYERS_POLL_MS);
   void listPlayers();
-  client.lobby().then((watched) => {
-    lobby = watched;
-    if (life.signal.aborted) watched.close();
-    watched.onChange(listRooms);
+  const watch = async () => {
+    if (life.signal.aborted) return;
+    lobby = await client.lobby().catch(() => undefined);
+    if (!lobby) return void setTimeout(watch, RETRY_MS);
+    if (life.signal.aborted) lobby.close();
+    lobby.onChange(listRooms);
     listRooms();
-  }, toast);
+  };
+  void watch();
+  const listed = () => lobby?.rooms ?? [];
 
   const logOut = () => {
     close();
@@ -72,8 +84,9 @@ export function showLobby(
       "div.page",
       null,
       h("header", null, logo(), h("bdi.who", null, client.welcome?.name), button(".quiet", "Change name", logOut)),
+      h("p.pitch", null, PITCH),
       searchBanner(client, life.signal),
-      h("div.games", null, ...games.map((game) => gameCard(client, game, enter, queueButtons(game, queues)))),
+      h("div.games", null, ...games.map((game) => gameCard(client, game, enter, listed, queueButtons(game, queues)))),
       games.some((game) => game.queues?.length) && partyPanel(client, life.signal),
       h(
         "div.columns",
@@ -86,22 +99,49 @@ export function showLobby(
   return close;
 }
 
-function gameCard(client: Client, game: GameInfo, enter: Enter, queues: Child): HTMLElement {
+function gameCard(
+  client: Client,
+  game: GameInfo,
+  enter: Enter,
+  listed: () => RoomListing[],
+  queues: Child,
+): HTMLElement {
   const skin = skinFor(game.name);
-  const presets = ["", ...(game.presets ?? [])].map((value) =>
-    h("option", { value }, skin.presets?.[value] ?? (value || "Standard")),
-  );
+  const presets = ["", ...(game.presets ?? [])].map((value) => h("option", { value }, modeName(skin, value)));
   const preset = h("select", { ariaLabel: "Mode", disabled: presets.length === 1 }, ...presets);
-  const name = h("input", { placeholder: "Room name (optional)", ariaLabel: "Room name", autocomplete: "off" });
-  const chosen = () => ({ preset: preset.value || undefined, name: name.value.trim() || undefined });
-  const withBots = async () => {
-    const shared = skin.persistent || chosen().name;
-    await enter(
-      shared ? client.joinOrCreate(game.name, chosen()) : client.create(game.name, { ...chosen(), private: true }),
+  const name = h("input", {
+    placeholder: "Room name (optional)",
+    ariaLabel: "Room name",
+    maxLength: MAX_ROOM_NAME,
+    autocomplete: "off",
+  });
+  const chosen = () => {
+    // The server tells "den" from "Den", and people who are told a name do not.
+    const typed = name.value.trim();
+    const alike = listed().flatMap((room) =>
+      room.game === game.name && room.name?.localeCompare(typed, "en", { sensitivity: "accent" }) === 0
+        ? room.name
+        : [],
     );
+    return {
+      preset: preset.value || undefined,
+      name: (alike.includes(typed) ? typed : (alike[0] ?? typed)) || undefined,
+    };
+  };
+  // Only a host may add bots, so the room is a new one.
+  const withBots = async () => {
+    await enter(client.create(game.name, { ...chosen(), private: !chosen().name }));
     await client.call("bots");
   };
-  const play = button(".primary", "Play", () => enter(client.joinOrCreate(game.name, chosen())));
+  const play = button(".primary", "Play", async () => {
+    const wanted = chosen();
+    const { info, status } = await enter(client.joinOrCreate(game.name, wanted));
+    if ((info.preset || undefined) !== wanted.preset)
+      toast(`That room was open already. Its mode is ${modeName(skin, info.preset)}`);
+    // Whoever names a room expects friends. A game or a server without bots refuses, and the player did not ask.
+    if (!wanted.name && (status.players ?? status.roster.length) === 1)
+      await client.call("bots", { count: OPPONENTS }).catch(() => {});
+  });
   name.onkeydown = (event) => (event.key === "Enter" && !event.isComposing ? play.click() : undefined);
   return h(
     "section.card.game",
@@ -111,9 +151,13 @@ function gameCard(client: Client, game: GameInfo, enter: Enter, queues: Child): 
     h("p", null, skin.blurb),
     preset,
     name,
-    h("div.row", null, play, button("", "Play with bots", withBots)),
+    h("div.row", null, play, !skin.persistent && button("", "Play with bots", withBots)),
     queues,
   );
+}
+
+function modeName(skin: GameSkin, preset = ""): string {
+  return skin.presets?.[preset] ?? (preset || "Standard");
 }
 
 function cover(skin: GameSkin): HTMLElement {
@@ -133,14 +177,17 @@ function cover(skin: GameSkin): HTMLElement {
 }
 
 function roomRow(client: Client, room: RoomListing, games: GameInfo[], enter: Enter): HTMLElement {
-  const { title } = skinFor(room.game);
+  const skin = skinFor(room.game);
+  const { title } = skin;
+  const modes = games.some((game) => game.name === room.game && game.presets?.length);
+  const facts = [room.name && title, modes && modeName(skin, room.preset), !room.name && room.id];
   const watchable = games.some((game) => game.name === room.game && game.spectators);
   const join = button("", "Join", () => enter(client.joinById(room.id)));
-  join.disabled = room.locked || room.players - (room.bots ?? 0) >= room.seats;
+  join.disabled = room.locked || room.started || room.players - (room.bots ?? 0) >= room.seats;
   return h(
     "li",
     null,
-    h("div.what", null, h("bdi", null, roomTitle(room, title)), h("small", null, room.name ? title : room.id)),
+    h("div.what", null, h("bdi", null, room.name || title), h("small", null, facts.filter(Boolean).join(" · "))),
     tag(room.locked ? "locked" : room.phase, room.phase),
     h("span.count", null, `${room.players}/${room.seats}`),
     watchable && button(".quiet", "Watch", () => enter(client.joinById(room.id, { spectate: true }))),

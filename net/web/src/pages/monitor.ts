@@ -1,169 +1,194 @@
 import { Client, type OnlinePlayer } from "../client/index.js";
-import { byteSize, fill, h, refresh } from "../render/dom.js";
-import { api, type RoomSummary, type Stats } from "./admin.js";
-import { Chart } from "./chart.js";
+import { h, refresh } from "../render/dom.js";
+import { Feed, type NodeInfo, type RoomSummary } from "./admin.js";
 import { MatchList } from "./matches.js";
+import { History, nodeName, trouble } from "./monitor-health.js";
+import { card, Overview } from "./monitor-overview.js";
 import { RoomPanel } from "./monitor-room.js";
 import { showRoom } from "./room.js";
 import { button, current, logo, roomTitle, sentence, show, socketUrl, tag } from "./shell.js";
 
-const POLL_MS = 1000;
-/** The list of players can be long, and changes slowly. */
-const SLOW_EVERY = 3;
+const DRAW_MS = 500;
+const NODES_MS = 1000;
+/** The lists of rooms and players can be long. */
+const LISTS_MS = 2000;
 const MAX_ROWS = 100;
 
-const status = h("span.hint.node", { role: "status" });
-const tiles = h("div.tiles");
+const reports = new History();
+const overview = new Overview(reports, inspect);
+const verdict = h("span.verdict", { role: "status" });
+const alarm = h("div.alarm", { role: "alert", hidden: true });
 const roomList = h("ul.rooms");
-const playerList = h("ul.online");
+const playerList = h("ul.rooms");
+const [roomNotice, playerNotice] = [h("p.notice"), h("p.notice")];
 const detail = h("div", { hidden: true });
-const search = h("input", { type: "search", placeholder: "Find a room or player", ariaLabel: "Find" });
-const tickTime = new Chart("Tick time", [{ name: "mean", colour: "#c084fc" }], (seconds) =>
-  seconds < 0.001 ? `${Math.round(seconds * 1e6)} µs` : `${(seconds * 1e3).toFixed(2)} ms`,
-);
-const bandwidth = new Chart(
-  "Bandwidth",
-  [
-    { name: "out", colour: "#35d6f0" },
-    { name: "in", colour: "#fbbf24" },
-  ],
-  (bytes) => `${byteSize(bytes)}/s`,
-);
-const card = (title: string, list: HTMLElement) => h("section.card", { ariaLabel: title }, h("h2", null, title), list);
+const search = h("input", {
+  type: "search",
+  maxLength: 100,
+  placeholder: "Find a room or a player",
+  ariaLabel: "Find a room or a player",
+  oninput: draw,
+});
 const page = h(
   "div.page.monitor",
   null,
-  h("header", null, logo("monitor"), status),
-  tiles,
-  h("div.charts", null, tickTime.element, bandwidth.element),
+  h("header", null, logo("monitor"), verdict),
+  alarm,
+  overview.element,
   detail,
   search,
-  h("div.columns", null, card("Rooms", roomList), card("Players", playerList)),
+  h("div.columns", null, card("Rooms", roomNotice, roomList), card("Players", playerNotice, playerList)),
   new MatchList().element,
 );
 
-let rooms: RoomSummary[] = [];
-let players: OnlinePlayer[] = [];
 let panel: RoomPanel | undefined;
-/** Rooms add to the counters once a second, so a rate over a single second would jump about. */
-const recent: Stats[] = [];
+const nodes = new Feed<NodeInfo[]>("nodes", NODES_MS, (answer) => {
+  if (answer) {
+    reports.add(answer, Date.now());
+    overview.plot();
+  }
+  draw();
+});
+const rooms = new Feed<RoomSummary[]>("rooms?all", LISTS_MS, draw);
+const players = new Feed<OnlinePlayer[]>("players", LISTS_MS, draw);
 
-function showStats(stats: Stats): void {
-  const figures = {
-    Rooms: stats.rooms,
-    Players: stats.players,
-    Connections: stats.clients,
-    "Late ticks": stats.ticks_late_total,
-    Desyncs: stats.desyncs_total,
-  };
-  refresh(tiles, figures, () =>
-    Object.entries(figures).map(([name, n]) =>
-      h("div.card", null, h("b", null, n.toLocaleString()), h("small", null, name)),
-    ),
-  );
-  fill(
-    status,
-    h("span", null, `node ${stats.node} · ${stats.version}`),
-    stats.ready ? tag("ready", "playing") : tag("draining", "waiting"),
-  );
-  if (recent[0]?.node !== stats.node) recent.length = 0;
-  if (recent.push(stats) > 4) recent.shift();
-  const [before = stats] = recent;
-  const grown = (name: `${"sent" | "received"}_bytes_total` | `tick_seconds_${"sum" | "count"}`) =>
-    stats[name] - before[name];
-  const seconds = (stats.time_ms - before.time_ms) / 1000;
-  if (seconds <= 0) return;
-  tickTime.add(grown("tick_seconds_sum") / (grown("tick_seconds_count") || 1));
-  bandwidth.add(grown("sent_bytes_total") / seconds, grown("received_bytes_total") / seconds);
+function draw(): void {
+  if (!page.isConnected) return;
+  const all = reports.correct(rooms.value ?? []);
+  const byId = new Map(all.map((room) => [room.id, room]));
+  const problems = reports.problems(all);
+  if (rooms.stale) problems.unshift({ text: `The list of rooms is stale: ${rooms.stale}.`, grave: true });
+  overview.draw(all, problems);
+  panel?.update(byId.get(panel.room.id));
+  drawLists(all, byId);
+
+  const outage = nodes.stale;
+  alarm.hidden = !outage;
+  overview.element.classList.toggle("outdated", outage !== "");
+  refresh(alarm, [outage, outage && nodes.age], () => [h("b", null, `${sentence(outage)}. `), nodes.age]);
+  const [words, style] = outage
+    ? ["no contact", "degraded"]
+    : problems.length > 0
+      ? [
+          `${problems.length} ${problems.length === 1 ? "problem" : "problems"}`,
+          problems[0]?.grave ? "degraded" : "waiting",
+        ]
+      : nodes.value && rooms.value
+        ? ["healthy", "playing"]
+        : ["connecting", "plain"];
+  refresh(verdict, [words, style], () => [tag(words, style)]);
+  document.title = `${outage || problems.length > 0 ? `(${words}) ` : ""}Tickhall monitor`;
 }
 
-/** Fills a list with the first items that match the search. `row` gets only what `shown` picks, to keep it steady. */
-function list<T, S>(
+function drawLists(all: RoomSummary[], byId: Map<string, RoomSummary>): void {
+  const wanted = search.value.trim().normalize().toLowerCase();
+  const matches = (...texts: (string | undefined)[]) =>
+    texts.some((text) => text?.normalize().toLowerCase().includes(wanted));
+  const nodeNames = new Map(reports.nodes.map((node) => [node.id, node.url && nodeName(node)]));
+  // Every guest's account begins alike, so an account has to be given whole.
+  const people = (players.value ?? []).filter(({ name, account }) => matches(name) || account.toLowerCase() === wanted);
+  const theirs = new Set(people.map(({ room }) => room));
+  const urgency = (room: RoomSummary) => (trouble(room) ? 0 : room.status === "asleep" ? 2 : 1);
+  const found = all
+    .map((room) => ({ ...room, tick: 0, entities: 0, node: nodeNames.get(room.node ?? "") }))
+    .filter(
+      (room) => theirs.has(room.id) || matches(room.id, room.name, room.game, room.preset, room.node, ...marks(room)),
+    )
+    .sort((a, b) => urgency(a) - urgency(b) || Date.parse(b.created) - Date.parse(a.created));
+  list(rooms, roomNotice, roomList, found, roomRow, wanted ? "Nothing matches." : "There are no rooms.");
+
+  const seated = people.map((player) => {
+    const room = byId.get(player.room ?? "");
+    return { ...player, where: room && roomTitle(room, room.game) };
+  });
+  const playerRow = ({ name, account, room, where }: (typeof seated)[number]) => {
+    const found = byId.get(room ?? "");
+    return h(
+      "li",
+      { title: account },
+      h("div.what", null, h("bdi", null, name), h("small", null, h("bdi", null, where ?? "in the lobby"))),
+      found && button("", "Go to room", () => inspect(found, account)),
+    );
+  };
+  list(players, playerNotice, playerList, seated, playerRow, wanted ? "Nothing matches." : "Nobody is online.");
+}
+
+/** Fills a list with its first items, and marks it if its feed is stale. */
+function list<T>(
+  feed: Pick<Feed<unknown>, "stale" | "age" | "value">,
+  notice: HTMLElement,
   element: HTMLElement,
   items: T[],
-  shown: (item: T) => S,
-  row: (item: S) => HTMLElement,
+  row: (item: T) => HTMLElement,
   none: string,
-) {
-  const wanted = search.value.toLowerCase();
-  const found = items.map(shown).filter((item) =>
-    Object.values(item as object)
-      .join(" ")
-      .toLowerCase()
-      .includes(wanted),
-  );
-  const rows = found.slice(0, MAX_ROWS);
-  refresh(element, [rows, found.length, wanted], () => [
+): void {
+  const warning = feed.stale && `Not live. ${feed.age}`;
+  refresh(notice, warning, () => [warning !== "" && warning]);
+  element.classList.toggle("outdated", warning !== "");
+  if (!feed.value) return;
+  const rows = items.slice(0, MAX_ROWS);
+  refresh(element, [rows, items.length, none], () => [
     ...rows.map(row),
-    found.length === 0 && h("li.empty", null, wanted ? "Nothing matches." : none),
-    found.length > rows.length && h("li.empty", null, `and ${found.length - rows.length} more`),
+    items.length === 0 && h("li.empty", null, none),
+    items.length > rows.length && h("li.empty", null, `and ${items.length - rows.length} more`),
   ]);
 }
 
-function showLists(): void {
-  list(
-    roomList,
-    rooms,
-    ({ tick: _tick, entities: _entities, ...steady }) => steady,
-    (room) =>
-      h(
-        "li",
-        null,
-        h("div.what", null, h("bdi", null, roomTitle(room, room.game)), h("small", null, room.id)),
-        room.state !== "running" && tag(room.state, "degraded"),
-        room.degraded && tag("degraded", "degraded"),
-        room.private && tag("private"),
-        tag(room.phase, room.phase),
-        h("span.count", null, `${room.players}/${room.seats}`),
-        button("", "Inspect", () => inspect(room.id)),
-      ),
-    "No rooms are running on this node.",
-  );
-  list(
-    playerList,
-    players,
-    (player) => player,
-    ({ name, account }) => h("li", { title: account }, h("bdi", null, name)),
-    "Nobody is online.",
+/** The words on a room's tags, which a search finds too. */
+function marks(room: RoomSummary): string[] {
+  const { status, phase, degraded, outputs } = room;
+  const all = [room.private && "private", outputs > 0 && `outputs ${outputs}`, degraded && "degraded"];
+  return [...all, status === "running" ? phase : status].filter((mark) => mark !== false);
+}
+
+function roomRow(room: RoomSummary): HTMLElement {
+  const style = (mark: string) =>
+    ["degraded", "paused", "stuck", "set aside"].includes(mark) ? "degraded" : mark === room.phase ? mark : "plain";
+  const facts = [room.name && room.game, room.id, room.node].filter(Boolean).join(" · ");
+  return h(
+    "li",
+    null,
+    h("div.what", null, h("bdi", null, roomTitle(room, room.game)), h("small", null, facts)),
+    h("div.marks", null, ...marks(room).map((mark) => tag(mark, style(mark)))),
+    h("span.count", null, `${room.players}/${room.seats}`),
+    button("", "Inspect", () => inspect(room)),
   );
 }
 
-async function inspect(id: string): Promise<void> {
-  const dismiss = () => {
-    panel = undefined;
-    detail.hidden = true;
-  };
-  panel = new RoomPanel(id, () => spectate(id), dismiss);
-  await panel.poll();
-  fill(detail, panel?.element).hidden = false;
-  detail.scrollIntoView({ block: "nearest" });
+function inspect(room: RoomSummary, account?: string): void {
+  panel?.stop();
+  const opened = new RoomPanel(room, account, {
+    spectate: () => spectate(room.id),
+    changed: () => rooms.poll(),
+    dismiss() {
+      if (panel !== opened) return;
+      opened.stop();
+      panel = undefined;
+      detail.hidden = true;
+    },
+  });
+  panel = opened;
+  detail.replaceChildren(opened.element);
+  detail.hidden = false;
+  draw();
+  detail.scrollIntoView({ block: "start" });
 }
 
 async function spectate(id: string): Promise<void> {
   current.client?.close();
   const client = new Client(socketUrl(), { name: "Monitor" });
   current.client = client;
-  showRoom(client, await client.joinById(id, { spectate: true }), () => {
+  const room = await client.joinById(id, { spectate: true });
+  panel?.stop();
+  history.pushState("spectating", "");
+  showRoom(client, room, () => {
     client.close();
+    if (history.state === "spectating") history.back();
     show(page);
+    draw();
   });
 }
 
-async function poll(count: number): Promise<void> {
-  try {
-    showStats(await api("stats"));
-    rooms = (await api<RoomSummary[]>("rooms")).sort((a, b) => Date.parse(b.created) - Date.parse(a.created));
-    if (page.isConnected) await panel?.poll();
-    if (count % SLOW_EVERY === 0) {
-      players = await api("players");
-    }
-  } catch (error) {
-    fill(status, tag(sentence(error), "degraded"));
-  }
-  showLists();
-  setTimeout(() => poll(count + 1), POLL_MS);
-}
-
-search.oninput = showLists;
+addEventListener("popstate", () => history.state === "spectating" || current.room?.leave());
 show(page);
-void poll(0);
+setInterval(draw, DRAW_MS);

@@ -9,9 +9,17 @@ const lastName = memory("localStorage", "name");
 // A tab's own, so that a reload comes back to its seat and a second tab is a second player.
 const tabName = memory("sessionStorage", "name");
 const seat = memory("sessionStorage", "seat");
+const seatRoom = memory("sessionStorage", "room");
 const matchmaking = memory("sessionStorage", "matchmaking");
 let queues: Queues;
 let closeLobby = () => {};
+
+/** A server keeps its seats for as long as it is down, so the page tries until its player gives up. This is a day. */
+const RECONNECT_MS = 86_400_000;
+/** Just after a restart, a room may still be loading. */
+const [LOADING_TRIES, LOADING_MS] = [10, 1000];
+/** The server's default limit. */
+const MAX_NAME = 32;
 
 /** How long the other tabs have to say that they are using a token, in milliseconds. */
 const ASK_TABS_MS = 150;
@@ -42,7 +50,14 @@ function showLogin(problem = ""): void {
   current.client = undefined;
   tabName.set(undefined);
   const value = lastName.get() ?? `${pick(ADJECTIVES)} ${pick(ANIMALS)}`;
-  const name = h("input", { id: "name", value, required: true, autocomplete: "off", spellcheck: false });
+  const name = h("input", {
+    id: "name",
+    value,
+    required: true,
+    maxLength: MAX_NAME,
+    autocomplete: "off",
+    spellcheck: false,
+  });
   const note = h("p.problem", { role: "alert" }, problem);
   let busy = false;
   const submit = async () => {
@@ -76,7 +91,7 @@ async function logIn(name: string): Promise<void> {
   let token = tab.get() ?? lasting.get();
   if (token && !tab.get() && (await usedElsewhere(token))) token = undefined;
   current.client?.close();
-  const client = new Client(socketUrl(), { name, token });
+  const client = new Client(socketUrl(), { name, token, reconnectFor: RECONNECT_MS });
   current.client = client;
   try {
     tab.set((await client.connect()).token);
@@ -93,16 +108,40 @@ async function logIn(name: string): Promise<void> {
   client.onMatchmaking(() => matchmaking.set(client.party || client.search ? "on" : undefined));
   if (matchmaking.get()) client.rejoin().catch(toast);
 
-  const held = seat.get();
-  const invited = new URLSearchParams(location.hash.slice(1)).get("room");
-  const attempt = (entering: Promise<Room>) => entering.catch((error) => void toast(error));
-  const room = held ? await attempt(client.reconnect(held)) : invited && (await attempt(client.joinById(invited)));
-  if (room) enter(client, room);
-  else lobby(client);
+  await follow(client, addressed() ?? { id: seatRoom.get() ?? "", watch: false });
+}
+
+interface Place {
+  id: string;
+  watch: boolean;
+}
+
+/** The room in the page's address, and whether it is to be watched. */
+function addressed(): Place | undefined {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const id = given.get("room");
+  return id ? { id, watch: given.has("watch") } : undefined;
+}
+
+/** Goes to a room, by this tab's own seat there if it has one, or else to the lobby. */
+async function follow(client: Client, { id, watch }: Place): Promise<void> {
+  const held = id === seatRoom.get() && !watch ? seat.get() : undefined;
+  for (let tries = 1; id; tries++) {
+    try {
+      return enter(client, await (held ? client.reconnect(held) : client.joinById(id, { spectate: watch })));
+    } catch (error) {
+      toast(error);
+      if (!(error instanceof TickhallError && error.code === "unavailable") || tries === LOADING_TRIES) break;
+      await new Promise((resolve) => setTimeout(resolve, LOADING_MS));
+    }
+  }
+  if (!current.room) lobby(client);
 }
 
 function lobby(client: Client): void {
+  closeLobby();
   seat.set(undefined);
+  seatRoom.set(undefined);
   history.replaceState(null, "", location.pathname + location.search);
   closeLobby = showLobby(client, queues, (room) => enter(client, room), showLogin);
 }
@@ -112,12 +151,21 @@ function enter(client: Client, room: Room): void {
   const remember = () => seat.set(room.resumeToken);
   remember();
   room.onStatus(remember);
-  history.replaceState(null, "", `#room=${encodeURIComponent(room.id)}`);
+  seatRoom.set(room.player === 0 ? undefined : room.id);
+  // With an entry of its own in the history, Back leads to the lobby.
+  const address = `#room=${encodeURIComponent(room.id)}${room.player === 0 ? "&watch" : ""}`;
+  history[addressed()?.id === room.id ? "replaceState" : "pushState"](null, "", address);
   showRoom(client, room, () => lobby(client));
 }
 
-// An invitation that is pasted over this page's address changes only the hash.
-addEventListener("hashchange", () => current.room || location.reload());
+// Back, Forward and an invitation that is pasted over this page's address all change only the hash.
+addEventListener("hashchange", async () => {
+  const { client, room } = current;
+  const place = addressed();
+  if (!client?.welcome || (room && place?.id === room.id && place.watch === (room.player === 0))) return;
+  await room?.leave();
+  if (place) await follow(client, place);
+});
 
 const returning = tabName.get();
 if (returning === undefined) showLogin();

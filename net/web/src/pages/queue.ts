@@ -65,6 +65,7 @@ function invitation(client: Client): Child[] {
   const code = h("input", {
     placeholder: "A friend's code",
     ariaLabel: "Party code",
+    maxLength: 16,
     autocomplete: "off",
     required: true,
   });

@@ -31,8 +31,14 @@ function farewell({ reason, message }: Departure): string {
     no_show: "The match was called off",
   };
   if (reason === "closed" && message) return message;
+  if (reason === "disconnected") return "The server did not come back";
   const headline = known[reason] ?? "You lost your seat";
   return message ? `${headline}. ${sentence(message)}` : headline;
+}
+
+/** Names one or two players. The isolates keep a right-to-left name from reordering the sentence. */
+function names(seats: Seat[]): string {
+  return seats.length > 2 ? `${seats.length} players` : seats.map(({ name }) => `\u2068${name}\u2069`).join(" and ");
 }
 
 class RoomPage {
@@ -41,8 +47,9 @@ class RoomPage {
   private readonly chat: Chat;
   private readonly seats = h("ul.seats");
   private readonly actions = h("div.row.actions");
-  private readonly tools = h("div.row");
+  private readonly tools = h("div.row.tools");
   private readonly hint = h("p.hint");
+  private readonly menu = h("section.card.menu", { hidden: true, ariaLabel: "Players" });
   private readonly result = h("div.result.card", { role: "dialog", ariaLabel: "Result" });
   private readonly outage = h("div.outage.glass", { hidden: true, role: "alert" }, h("i.spinner"), "Reconnecting…");
   private readonly stall = h(
@@ -65,7 +72,7 @@ class RoomPage {
     current.room = room;
     this.skin = skinFor(room.info.game);
     this.title = roomTitle(room.info, this.skin.title);
-    this.chat = new Chat(room);
+    this.chat = new Chat(room, client.welcome?.limits?.chat);
     room.onStatus(() => this.update());
     room.onDrop(() => this.outage.removeAttribute("hidden"));
     room.onReconnect(() => this.outage.setAttribute("hidden", ""));
@@ -124,12 +131,6 @@ class RoomPage {
   }
 
   private waitingRoom(): HTMLElement {
-    const invite = async () => {
-      // Browsers keep the clipboard from pages that came by plain HTTP.
-      if (!navigator.clipboard) return toast("To invite someone, send them this page's address");
-      await navigator.clipboard.writeText(location.href);
-      toast("The link is copied");
-    };
     return h(
       "div.page",
       null,
@@ -137,7 +138,7 @@ class RoomPage {
         "header",
         null,
         logo(),
-        button(".quiet", "Invite", invite),
+        this.inviteButton(),
         button(".quiet", "Leave", () => this.room.leave()),
       ),
       h(
@@ -162,7 +163,8 @@ class RoomPage {
     const { roster, seats, minPlayers, locked, host, expected = 0, startsAt } = room.status;
     const mine = roster.find(({ player }) => player === room.player);
     const free = seats - this.taken;
-    const unready = roster.filter((seat) => !seat.ready && !seat.bot && seat.player !== host).length;
+    const away = roster.filter((seat) => !seat.connected);
+    const unready = roster.filter((seat) => !seat.ready && !seat.bot && seat.player !== host);
     refresh(this.seats, [roster, host, free, locked, expected], () => [
       ...roster.map((seat) => this.seat(seat)),
       ...Array.from({ length: Math.min(free, MAX_EMPTY_SEATS) }, (_, i) =>
@@ -171,20 +173,23 @@ class RoomPage {
     ]);
     const short = Math.max(minPlayers - this.taken, expected);
     const last = host === 0 ? "the match to start" : "the host to start";
-    const waitingFor = short > 0 ? `${short} more to join` : unready > 0 ? `${unready} to get ready` : last;
-    const waiting = hosting && short <= 0 && unready === 0 ? "Everyone is ready." : `Waiting for ${waitingFor}.`;
+    const waitingFor =
+      (short > 0 && `${short} more to join`) ||
+      (away.length > 0 && `${names(away)} to come back`) ||
+      (unready.length > 0 && `${names(unready)} to get ready`);
+    const waiting = hosting && !waitingFor ? "Everyone is ready." : `Waiting for ${waitingFor || last}.`;
     const seconds = Math.max(Math.ceil(((startsAt ?? 0) - room.tick) / room.info.tickRate), 1);
     fill(this.hint, startsAt ? `Starting in ${seconds} s.` : waiting);
-    refresh(this.actions, [hosting, mine?.ready, locked, free > 0, short > 0 || unready > 0], () => {
+    refresh(this.actions, [hosting, mine?.ready, locked, free > 0, !waitingFor], () => {
       const start = button(".primary", "Start", () => room.start());
-      start.disabled = short > 0 || unready > 0;
+      start.disabled = waitingFor !== false;
       return [
         hosting && start,
         mine &&
           !hosting &&
           button(mine.ready ? "" : ".primary", mine.ready ? "Not ready" : "Ready", () => room.ready(!mine.ready)),
         this.botsButton(""),
-        hosting && button(".quiet", locked ? "Unlock" : "Lock", () => room.lock(!locked)),
+        this.lockButton(),
       ];
     });
   }
@@ -211,7 +216,23 @@ class RoomPage {
     );
   }
 
-  private botsButton(style: "" | ".glass"): Child {
+  /** The monitor shows rooms too, and its address is no invitation. */
+  private inviteButton(): Child {
+    const invite = async () => {
+      // Browsers keep the clipboard from pages that came by plain HTTP.
+      if (!navigator.clipboard) return toast("To invite someone, send them this page's address");
+      await navigator.clipboard.writeText(new URL(`#room=${encodeURIComponent(this.room.id)}`, location.href).href);
+      toast("The link is copied");
+    };
+    return location.hash.startsWith("#room=") && button(".quiet", "Invite", invite);
+  }
+
+  private lockButton(): Child {
+    const { locked } = this.room.status;
+    return this.hosting && button(".quiet", locked ? "Unlock" : "Lock", () => this.room.lock(!locked));
+  }
+
+  private botsButton(style: "" | ".glass" | ".quiet"): Child {
     return (
       this.hosting && this.taken < this.room.status.seats && button(style, "Add bots", () => this.client.call("bots"))
     );
@@ -219,6 +240,12 @@ class RoomPage {
 
   private match(stage: CanvasStage): HTMLElement {
     const controls = stage.input.touch ? this.skin.controls.touch : this.skin.controls.desktop;
+    const help = h("p.controls.glass", null, stage.playing ? controls : `Watching ${this.title}`);
+    help.onanimationend = () => help.setAttribute("hidden", "");
+    const toggleHelp = () => {
+      help.hidden = help.classList.contains("asked") && !help.hidden;
+      help.classList.add("asked");
+    };
     return h(
       "div.match",
       null,
@@ -228,12 +255,15 @@ class RoomPage {
         null,
         button(".glass", "Leave", () => this.room.leave()),
         button(".glass", "Chat", () => this.chat.toggle()),
+        button(".glass", "Players", () => this.menu.toggleAttribute("hidden")),
+        button(".glass", "Help", toggleHelp),
         button(".glass", "Debug", () => stage.debug.toggle()),
         this.tools,
       ),
-      h("p.controls.glass", null, stage.playing ? controls : `Watching ${this.title}`),
+      help,
       this.chat.element,
       this.result,
+      this.menu,
     );
   }
 
@@ -242,9 +272,20 @@ class RoomPage {
     refresh(this.tools, [hosting, this.taken < room.status.seats, room.status.waitingRoom], () => [
       !room.status.waitingRoom && this.botsButton(".glass"),
     ]);
+    const { roster, host, locked, rematchVote } = room.status;
+    refresh(this.menu, [roster, host, locked, this.taken], () => [
+      h(
+        "div.row",
+        null,
+        this.inviteButton(),
+        this.lockButton(),
+        !room.status.waitingRoom && this.botsButton(".quiet"),
+        button(".quiet", "Hide", () => this.menu.setAttribute("hidden", "")),
+      ),
+      h("ul.seats", null, ...roster.map((seat) => this.seat(seat))),
+    ]);
     this.result.hidden = !this.over;
     if (!this.over) return;
-    const { roster, host, rematchVote } = room.status;
     const voters = roster.filter(({ bot }) => !bot);
     const votes = voters.filter(({ ready }) => ready).map(({ player }) => player);
     const may = rematchVote ? room.player !== 0 && !votes.includes(room.player) : hosting;

@@ -1,5 +1,5 @@
 // What the three pages share.
-import type { Client, Room } from "../client/index.js";
+import { type Client, type Room, TickhallError } from "../client/index.js";
 import { type Child, fill, h } from "../render/dom.js";
 import type { CanvasStage } from "../render/stage.js";
 
@@ -26,8 +26,9 @@ export function toast(problem: unknown): void {
   toasts.append(line);
 }
 
-/** An error's message, with a capital. */
+/** An error's message, with a capital. A lost link's own message is for developers. */
 export function sentence(problem: unknown): string {
+  if (problem instanceof TickhallError && problem.code === "disconnected") return "The server is not answering";
   const text = problem instanceof Error ? problem.message : String(problem);
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
@@ -38,7 +39,8 @@ export function button(style: "" | `.${string}`, caption: Child, work: () => unk
   element.onclick = async (event) => {
     // After a click with a mouse, the space bar belongs to the game again.
     if (event.detail > 0) element.blur();
-    if (element.ariaBusy === "true") return;
+    // The second half of a double click may land on whatever has slid under the pointer.
+    if (element.ariaBusy === "true" || (event.detail > 1 && element.matches(".danger, .kick"))) return;
     element.ariaBusy = "true";
     try {
       await work();
@@ -48,6 +50,29 @@ export function button(style: "" | `.${string}`, caption: Child, work: () => unk
     element.ariaBusy = null;
   };
   return element;
+}
+
+/** Asks before something that cannot be undone. Unlike `confirm`, it lets the page go on updating. */
+export function ask(question: Child[], effect: Child[], action: string): Promise<boolean> {
+  const dialog: HTMLDialogElement = h(
+    "dialog.card",
+    { ariaLabel: action },
+    h("h2", null, ...question),
+    h("p", null, ...effect),
+    h(
+      "div.row",
+      null,
+      button("", "Cancel", () => dialog.close()),
+      button(".danger", action, () => dialog.close("yes")),
+    ),
+  );
+  document.body.appendChild(dialog).showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    };
+  });
 }
 
 export function form(style: `.${string}`, submit: () => Promise<unknown>, ...children: Child[]): HTMLFormElement {

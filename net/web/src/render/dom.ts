@@ -36,7 +36,13 @@ export function refresh(element: Element, data: unknown, children: () => Child[]
   const key = toJson(data);
   if (shown.get(element) === key) return;
   shown.set(element, key);
+  const buttons = () => [...element.querySelectorAll("button")];
+  const before = buttons();
+  const focused = before.indexOf(document.activeElement as HTMLButtonElement);
   fill(element, ...children());
+  // With more or fewer buttons, the one in that place would act on something else.
+  const after = buttons();
+  if (after.length === before.length) after[focused]?.focus({ preventScroll: true });
 }
 
 /** JSON that shows bigints and maps, and numbers to `digits` decimals if given. */

@@ -42,7 +42,7 @@ export interface GameSkin<G extends GameTypes = AnyGame> {
   readonly controls: { readonly desktop: string; readonly touch: string };
   /** Labels for the lobby, by preset name; "" is the default options. Unlisted presets show their name. */
   readonly presets?: Readonly<Record<string, string>>;
-  /** The game is one lasting place, so "Play with bots" joins it in place of making a private room. */
+  /** The game is one lasting place, so the lobby offers no "Play with bots", which would make another. */
   readonly persistent?: boolean;
   /** Draws the game's picture for the lobby, in a box of 320 by 140. */
   cover?(ctx: CanvasRenderingContext2D): void;
@@ -62,7 +62,7 @@ export interface Standing {
   readonly name: string;
   readonly value: string | number;
   /** For ties. Without it, a row's rank is its place in the list. */
-  readonly rank?: number;
+  readonly rank?: number | string;
   /** For the name, in place of the player's own colour. */
   readonly colour?: string;
 }

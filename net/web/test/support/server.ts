@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
@@ -81,11 +82,25 @@ export class Server {
   ) {}
 
   /** `config` is the text of a config file. */
-  static async start(t: TestContext, config = ""): Promise<Server> {
+  static async start(t: TestContext, config = "", port = 0): Promise<Server> {
     const server = new Server(t, tempFolder(t));
+    server.play.port = `${port}`;
     writeFileSync(join(server.folder, "config.toml"), config);
     await server.restart();
     return server;
+  }
+
+  /** Starts a node of the cluster on this NATS server. A node has to know its port before it starts. */
+  static async node(t: TestContext, nats: string): Promise<Server> {
+    const probe = createServer().listen(0, "127.0.0.1");
+    await once(probe, "listening");
+    const { port } = probe.address() as AddressInfo;
+    await once(probe.close(), "close");
+    return Server.start(t, `nats = "${nats}"\npublic_url = "ws://127.0.0.1:${port}/ws"\n`, port);
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.child?.kill(signal);
   }
 
   get socket(): string {

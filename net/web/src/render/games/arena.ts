@@ -63,12 +63,31 @@ export function walk(
   fighter.aim = steer.aim;
 }
 
+/** By room and player, the tick of each elimination that this page has seen. The game's result names only the winner. */
+const falls = new WeakMap<Room<Arena>, Map<number, number>>();
+
+function watchFalls(room: Room<Arena>): void {
+  if (falls.has(room)) return;
+  const ticks = new Map<number, number>();
+  falls.set(room, ticks);
+  room.onAdd("Fighter", ({ player }) => ticks.delete(player));
+  room.onRemove("Fighter", ({ player }, { tick, destroyed }) => destroyed && ticks.set(player, tick));
+}
+
 function outcome(room: Room<Arena>): Outcome {
   const { winner = 0, name = "" } = (room.status.result ?? {}) as { winner?: number; name?: string };
-  const standings = room.status.roster
+  const { roster } = room.status;
+  // The result may come before the last fall does. Those who fell before the page came share the last place.
+  const lasted = (player: number) =>
+    player === winner
+      ? Infinity
+      : room.ownedBy("Fighter", player)
+        ? Number.MAX_VALUE
+        : (falls.get(room)?.get(player) ?? 0);
+  const standings = roster
     .map((seat) => ({
       ...seat,
-      rank: seat.player === winner || !winner ? 1 : 2,
+      rank: 1 + roster.filter(({ player }) => lasted(player) > lasted(seat.player)).length,
       value: seat.player === winner ? `${room.ownedBy("Fighter", winner)?.hp ?? 0} hp left` : "out",
     }))
     .sort((a, b) => a.rank - b.rank);
@@ -106,6 +125,7 @@ class ArenaView implements Renderer {
     const options = room.info.options as unknown as Options;
     this.options = options;
     this.bounds = { left: options.min.x, top: options.min.y, right: options.max.x, bottom: options.max.y };
+    if (options.elimination) watchFalls(room);
     scene.onAdd("Bullet", (bullet, { spawned }) => this.shot(bullet, spawned));
     scene.onRemove("Bullet", (bullet, { destroyed }) => destroyed && this.burst(bullet));
     scene.onEvent("Hit", (hit) => this.hit(hit));
@@ -201,8 +221,15 @@ class ArenaView implements Renderer {
     // On a wide screen, keep the field's corner out from under the scoreboard.
     if (camera.width > 1100)
       camera.zoom = Math.min(camera.zoom, (camera.width - 480) / (this.bounds.right - this.bounds.left));
-    if (!me || camera.zoom * fighterRadius >= 17) return false;
+    const height = this.bounds.bottom - this.bounds.top;
+    // A wide field would be a strip across a phone that is held upright.
+    const strip = camera.zoom * height < camera.height / 2;
+    if (!me || (camera.zoom * fighterRadius >= 17 && !strip)) return false;
     camera.follow(me.motion.pos, fighterRadius * (Math.min(camera.width, camera.height) < 520 ? 32 : 42), this.bounds);
+    if (camera.zoom * height < camera.height / 2) {
+      const zoom = (camera.height * 0.6) / height;
+      camera.follow(me.motion.pos, Math.sqrt(camera.width * camera.height) / zoom, this.bounds);
+    }
     return true;
   }
 
@@ -284,14 +311,17 @@ class ArenaView implements Renderer {
     effects.sparks(at, 7, radius * 1.5, colour, Math.atan2(-bullet.motion.vel.y, -bullet.motion.vel.x), 1.3, 0.3);
   }
 
-  private hit({ target, damage, crit }: Arena["events"]["Hit"]): void {
+  private hit({ target, by, damage, crit }: Arena["events"]["Hit"]): void {
     const { scene, effects, camera, room } = this.stage;
     const fighter = scene.get("Fighter", target);
     if (!fighter) return;
     const look = this.look(fighter);
     look.hurtAt = this.time;
-    if (crit) effects.text(look.at, `CRIT ${damage}`, "#ffd23f", 21);
-    else effects.text(look.at, `${damage}`, "#ffffff");
+    // On a small screen, the numbers of others' hits would hide the field.
+    const small = Math.min(camera.width, camera.height) < 520;
+    const own = fighter.player === room.player || scene.get("Fighter", by)?.player === room.player;
+    if (crit && (own || !small)) effects.text(look.at, `CRIT ${damage}`, "#ffd23f", small ? 15 : 21);
+    else if (own || !small) effects.text(look.at, `${damage}`, "#ffffff");
     if (fighter.player === room.player) camera.shake(crit ? 7 : 3);
   }
 

@@ -3,7 +3,7 @@ import { type Bounds, centred } from "../camera.js";
 import { clockTime } from "../dom.js";
 import type { Action } from "../input.js";
 import { circle, glow, grid, label, minimap, playerColour } from "../paint.js";
-import type { Frame, GameSkin, Outcome, Renderer, Stage } from "../renderer.js";
+import type { Frame, GameSkin, Outcome, Renderer, Stage, Standing } from "../renderer.js";
 
 interface Rank {
   player: number;
@@ -171,8 +171,11 @@ class BlobsView implements Renderer {
     const { view, birthRadius } = this.options;
     camera.fit(this.bounds, 24);
     if (me ? view.x === 0 && camera.zoom * birthRadius >= 13 : view.x === 0 || scene.size > 2000) return true;
-    const span = birthRadius * 30 + (me ? this.radius(me) * 2 : 0);
-    camera.follow(me?.motion.pos ?? { x: 0, y: 0 }, span, view.x > 0 ? undefined : this.bounds);
+    // The server sends a spectator what is around the leader.
+    const leader = scene.all("Round")[0]?.ranks[0]?.player;
+    const followed = me ?? scene.all("Blob").find(({ player }) => player === leader);
+    const span = birthRadius * 30 + (followed ? this.radius(followed) * 2 : 0);
+    camera.follow(followed?.motion.pos ?? { x: camera.x, y: camera.y }, span, view.x > 0 ? undefined : this.bounds);
     // Beyond the view the screen would be empty.
     if (view.x > 0) camera.zoom = Math.max(camera.width / view.x, camera.height / view.y);
     return false;
@@ -181,7 +184,15 @@ class BlobsView implements Renderer {
   private inform(me: Blob | undefined): void {
     const { hud, room, scene } = this.stage;
     const [round] = scene.all("Round");
-    hud.scoreboard("Heaviest", standings(round?.ranks ?? []));
+    const ranks = round?.ranks ?? [];
+    const rows: Standing[] = standings(ranks);
+    if (me && ranks.length > 0 && !ranks.some(({ player }) => player === me.player)) {
+      // Only a player who sees the whole map can count those ahead.
+      const ahead = Math.max(scene.all("Blob").filter(({ weight }) => weight > me.weight).length, ranks.length);
+      const rank = this.options.view.x === 0 ? ahead + 1 : `${ranks.length + 1}+`;
+      rows.push({ player: me.player, name: me.name, value: me.weight.toLocaleString("en"), rank });
+    }
+    hud.scoreboard("Heaviest", rows);
     const left = clockTime(Math.ceil(((round?.end.at ?? 0) - scene.tick) / room.info.tickRate));
     hud.stats({ ...(me && { Weight: me.weight.toLocaleString("en") }), "Time left": left });
     const recent = this.swallowed && this.time - this.swallowed.at < 2 && room.status.phase === "playing";

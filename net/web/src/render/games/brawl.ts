@@ -17,6 +17,7 @@ export interface Brawl {
       walking: boolean;
       goal: Vec;
     };
+    Score: { name: string; kills: number };
     Grave: { name: string; killer: string; pos: Vec; mourning: { at: number } };
   };
   commands: { walk: { to: Vec }; attack: { at: Vec }; respawn: Record<string, never> };
@@ -162,13 +163,18 @@ class BrawlView implements Renderer {
   }
 
   private inform(fighters: Fighter[], me: Fighter | undefined): void {
-    const { hud, scene, input, playing } = this.stage;
-    const rows = fighters.map(({ player, name, hp }) => ({ player, name, value: hp }));
+    const { hud, room, scene, input, playing } = this.stage;
+    // A match under the first rules version has no scores.
+    const scores = room.info.version > 1 ? scene.all("Score") : undefined;
+    const rows =
+      scores?.map(({ player, name, kills }) => ({ player, name, value: kills })) ??
+      fighters.map(({ player, name, hp }) => ({ player, name, value: hp }));
     hud.scoreboard(
-      "Health",
+      scores ? "Kills" : "Health",
       rows.sort((a, b) => b.value - a.value || a.player - b.player),
     );
-    hud.stats(me ? { Health: me.hp } : {});
+    const kills = scores?.find(({ player }) => player === room.player)?.kills;
+    hud.stats({ ...(me && { Health: me.hp }), ...(kills !== undefined && { Kills: kills }) });
     const grave = scene.mine("Grave");
     const again = grave && playing && scene.tick >= grave.mourning.at;
     const detail = again ? `${input.touch ? "Tap" : "Click"} to play again` : `You fell to ${grave?.killer}`;
