@@ -174,7 +174,11 @@ namespace Tickhall.Tests
                 var (leading, following) = (ada.QueueAsync(Tanks.Game, "4v4", token: cancel.Token), bob.AwaitMatchAsync(Tanks.Game));
                 await Until(() => bob.Search?.Queue == "4v4");
                 cancel.Cancel();
-                await Until(() => leading.IsCanceled && following.IsFaulted && ada.Search == null);
+                var again = ada.QueueAsync(Tanks.Game, "4v4");
+                await Until(() => leading.IsCanceled && following.IsFaulted && ada.Search != null && bob.Search != null);
+                Check.That(!again.IsCompleted, "the end of one search ended the next");
+                await bob.CancelQueueAsync();
+                await Until(() => again.IsFaulted);
                 await ada.KickFromPartyAsync(bob.Account);
                 await Until(() => bob.Party == null);
 

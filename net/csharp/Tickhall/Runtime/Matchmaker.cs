@@ -27,8 +27,10 @@ namespace Tickhall
         /// <summary>Why whoever waits for a match should stop.</summary>
         private TickhallException? failure;
 
+        private CancellationToken followToken;
         private double? failingSince;
         private bool rejoining, following;
+        private int cancelling;
 
         public Matchmaker(Client client) => (this.client, loop) = (client, client.Loop);
 
@@ -50,9 +52,9 @@ namespace Tickhall
         {
             Party = standing["party"].IsNull ? null : new Party(standing["party"]);
             string? ended = standing["ended"].Raw as string;
-            if (!standing["search"].IsNull) (Search, found) = (new Search(standing["search"]), standing["search"]["room"].Raw as string);
+            // A notice with neither a search nor its end may be from before the node had the search's token.
+            if (!standing["search"].IsNull && cancelling == 0) (Search, found) = (new Search(standing["search"]), standing["search"]["room"].Raw as string);
             else if (Search != null && ended != null) EndSearch(new TickhallException(ended, $"the search has ended: {ended.Replace('_', ' ')}"));
-            else if (Search != null && found == null) EndSearch(new TickhallException("not_found", "the server has lost the search"));
             client.TellMatchmaking();
         }
 
@@ -95,6 +97,7 @@ namespace Tickhall
         {
             if (!following && Search == null) return;
             EndSearch(new TickhallException("cancelled", "the search was cancelled"));
+            cancelling++;
             client.TellMatchmaking();
             try
             {
@@ -104,21 +107,24 @@ namespace Tickhall
             {
                 // The match is found already, or the server will soon forget a client that is away.
             }
+            finally
+            {
+                cancelling--;
+            }
         }
 
         /// <summary>Follows a search until its match starts. With a queue, it first begins one.</summary>
         public async Task<Room> FollowAsync(Game game, Map? queue, Dictionary<string, object?>? parameters, CancellationToken token)
         {
+            // What is left of a search that has ended must not end this one.
+            await loop.Until(() => cancelling == 0 && !(following && (failure != null || followToken.IsCancellationRequested)), token);
             if (following) throw new TickhallException("in_room", "this client is waiting for a match already");
-            token.ThrowIfCancellationRequested();
             if (queue != null && found != null) (Search, found) = (null, null);
-            (following, failure) = (true, null);
+            (following, failure, followToken) = (true, null, token);
             bool begun = false;
             try
             {
                 if (queue != null) await RequestAsync("queue", queue, token);
-                // An earlier search's end may have been told after this one was asked for.
-                if (Search != null) failure = null;
                 for (begun = true; ;)
                 {
                     await loop.Until(() => failure != null || found != null || !Active, token);
@@ -150,7 +156,7 @@ namespace Tickhall
             try
             {
                 if (room != null && room.Id != id) await room.LeaveAsync();
-                if (room?.Id != id) room = await client.JoinByIdAsync(game, id, parameters, token);
+                if (room?.Id != id) room = await JoinAsync(game, id, parameters, token);
                 await loop.Until(() => failure != null || room.Ended != null || room.State.Phase != Phase.Waiting, token);
                 if (room.Ended != null) throw room.Ended;
                 started = failure == null;
@@ -165,6 +171,22 @@ namespace Tickhall
                 if (!started) room?.Dispose();
             }
             return started ? room : null;
+        }
+
+        /// <summary>A join that gets no answer may have taken the seat, and the match may be on, so it asks the same room again.</summary>
+        private async Task<Room> JoinAsync(Game game, string id, Dictionary<string, object?>? parameters, CancellationToken token)
+        {
+            for (double start = loop.Now; ;)
+            {
+                try
+                {
+                    return await client.JoinByIdAsync(game, id, parameters, token);
+                }
+                catch (TickhallException error) when (error.IsPassing && failure == null && loop.Now - start < client.ReconnectFor)
+                {
+                    await loop.BackOff(RetryTime, token);
+                }
+            }
         }
 
         private void EndSearch(TickhallException why) => (Search, found, failure) = (null, null, failure ?? why);
