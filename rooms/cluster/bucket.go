@@ -130,7 +130,10 @@ func (b *bucket) read(ctx context.Context, key string) (entry, error) {
 	}
 	var e entry
 	err := retry(ctx, func(ctx context.Context) (err error) {
-		e, _, err = b.refresh(ctx, key)
+		owed := b.owes(key)
+		if e, _, err = b.refresh(ctx, key); err == nil && e.value == nil && owed {
+			return errAgain
+		}
 		return err
 	})
 	if err == nil && e.value == nil {

@@ -18,6 +18,13 @@ var errBucketRewound = errors.New("NATS has lost writes to the directory")
 // restoring reports whether a rewind has yet to be made good. The caller holds mu.
 func (b *bucket) restoring() bool { return b.lost != nil }
 
+// owes reports whether a key may be missing from NATS only because it has yet to be written back.
+func (b *bucket) owes(key string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lost[key] != nil
+}
+
 // rewind saves the copy's values for restore, and voids its revisions, which
 // NATS will give out again. The caller holds mu.
 func (b *bucket) rewind() {

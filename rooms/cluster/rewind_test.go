@@ -2,12 +2,14 @@ package cluster_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -238,4 +240,40 @@ func TestWriterTellsALostLogFromAPrunedOne(t *testing.T) {
 	check(t, js.DeleteStream(t.Context(), "tickhall_logs_0"))
 	wantError(t, add(t, logs["deleted"], storage.Plain, "next"), storage.ErrRewound)
 	check(t, add(t, own(t, a, "deleted", 2), storage.Segment, "again"))
+}
+
+// A room that is not found costs its players their seats.
+func TestRoomIsNeverMissingWhileTheDirectoryIsWrittenBack(t *testing.T) {
+	t.Parallel()
+	server := testbed.StartNATS(t, 1)
+	s := open(t, cluster.Config{URL: server.URL()})
+	var rooms []string
+	for i := range 200 {
+		rooms = append(rooms, fmt.Sprint("room", i))
+		try(s.PutRoom(t.Context(), storage.Room{ID: rooms[i], State: storage.Asleep})).must(t)
+	}
+	server.Servers[0].Kill()
+	check(t, os.RemoveAll(server.Dir(0)))
+
+	ctx, stop := context.WithCancel(t.Context())
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	defer stop()
+	reading.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			if _, err := s.Room(ctx, rooms[i%len(rooms)]); errors.Is(err, storage.ErrNotFound) {
+				t.Error(err)
+				return
+			}
+			time.Sleep(time.Millisecond)
+		}
+	})
+	server.Start(0)
+	js := inspect(t, server.URL())
+	testbed.Until(t, func() error {
+		if n := streamInfo(t, js, "KV_tickhall").State.NumSubjects; n < uint64(len(rooms)) {
+			return fmt.Errorf("%d keys are back", n)
+		}
+		return nil
+	})
 }
