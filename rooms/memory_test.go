@@ -157,7 +157,8 @@ type view struct {
 	store.Store
 	fleet   *fleet
 	id      string
-	cut     atomic.Bool // every write fails
+	keyLag  atomic.Int64 // how long deleting a key takes, in nanoseconds
+	cut     atomic.Bool  // every write fails
 	mailbox storage.Mailbox
 	alone   atomic.Bool  // it hears no other node
 	delay   atomic.Int64 // that an append takes
@@ -265,6 +266,11 @@ func (v *view) PutKey(ctx context.Context, key, value string, revision uint64) (
 		return 0, err
 	}
 	return v.Store.PutKey(ctx, key, value, revision)
+}
+
+func (v *view) DeleteKey(ctx context.Context, key string, revision uint64) error {
+	time.Sleep(time.Duration(v.keyLag.Load()))
+	return v.Store.DeleteKey(ctx, key, revision)
 }
 
 // WatchRooms holds changes back while the node is cut off.

@@ -62,6 +62,7 @@ test("two pages meet in a classic room and play it to its end, one through a rel
     await shows(page, ".lines p", "Ada 你好 👋");
   }
   assert.ok(await ada.getByRole("button", { name: "Start" }).isDisabled());
+  await shot(ada, "waiting");
   await press(eve, "Ready");
   await press(ada, "Start");
 
