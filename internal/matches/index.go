@@ -43,8 +43,8 @@ type Index struct {
 	err   error
 	// next is closed at the end of the next pass to start.
 	next chan struct{}
-	// resting is set while Run would not start a pass if it were woken.
-	resting bool
+	// slow is set if the last listing took longer than a search would wait for one.
+	slow bool
 
 	// unsaved counts the descriptions that the store's cache lacks. It belongs to Run.
 	unsaved int
@@ -85,10 +85,8 @@ func (x *Index) Run(ctx context.Context) {
 			x.save(ctx)
 		}
 		// A store that takes long to list is not kept at it by a page that polls.
-		if !behind && err == nil && rest > restFactor*searchPatience {
-			x.setResting(true)
+		if !behind && err == nil && x.slow {
 			x.sleep(ctx, min(rest, time.Minute), nil)
-			x.setResting(false)
 		}
 	}
 }
@@ -101,16 +99,10 @@ func (*Index) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) 
 	}
 }
 
-func (x *Index) setResting(resting bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.resting = resting
-}
-
 // refresh asks for a pass, and waits for it as long as patience allows, or until there is a first listing.
 func (x *Index) refresh(ctx context.Context, patience time.Duration) error {
 	x.mu.RLock()
-	next, resting := x.next, x.resting
+	next, slow := x.next, x.slow
 	x.mu.RUnlock()
 	select {
 	case x.wake <- struct{}{}:
@@ -121,7 +113,7 @@ func (x *Index) refresh(ctx context.Context, patience time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !resting || patience > searchPatience {
+	if !slow || patience > searchPatience {
 		x.sleep(ctx, patience, next)
 	}
 	x.mu.RLock()
@@ -133,6 +125,7 @@ func (x *Index) list(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	infos, err := x.store.List(ctx)
@@ -148,7 +141,7 @@ func (x *Index) list(ctx context.Context) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.err = err; err == nil {
-		x.logs, x.known = logs, known
+		x.logs, x.known, x.slow = logs, known, time.Since(began) > searchPatience
 	}
 	return err
 }

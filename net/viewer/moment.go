@@ -119,6 +119,9 @@ func (p *probe) inspect(e *state.Entity) *wire.Inspection {
 func reaches(layout *schema.Layout, path string, level schema.Audience) bool {
 	return slices.ContainsFunc(layout.Sent, func(leaf schema.Leaf) bool {
 		rest, within := strings.CutPrefix(path, leaf.Path)
+		if leaf.Kind == schema.Motion && rest == ".jumps" {
+			return false // A client hears of each teleport, but not of their count.
+		}
 		return within && (rest == "" || rest[0] == '.') && leaf.Audience <= level
 	})
 }

@@ -116,7 +116,7 @@ func TestAMomentSetsTheTruthBesideBelief(t *testing.T) {
 
 	sought, fields := at(1000, 1)
 	believed, _ := strconv.ParseFloat(fields["motion.pos.x"].Believed, 64)
-	if x := fields["motion.pos.x"]; x.Value != "1000" || believed == 1000 || believed < 998.5 || believed > 1001.5 || fields["ammo"].Believed != "5" {
+	if x := fields["motion.pos.x"]; x.Value != "1000" || believed == 1000 || believed < 998.5 || believed > 1001.5 || fields["ammo"].Believed != "5" || fields["motion.jumps"].Believed != "" {
 		t.Errorf("the player's own drifter has %+v", fields)
 	}
 	for tick := entity.Tick(590); tick < 1000; tick += 41 {

@@ -157,5 +157,5 @@ test("the monitor shows rooms and players as text, spectates, kicks, closes, and
 
   await page.getByRole("link", { name: "Watch" }).click();
   await page.getByLabel("Speed").selectOption("16");
-  await shows(page, ".verdict h2", `${MARKUP} wins`);
+  await shows(page, ".round-end h2", `${MARKUP} wins`);
 });

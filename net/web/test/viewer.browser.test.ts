@@ -135,13 +135,13 @@ test("the viewer plays, steps, seeks, follows a field, and tells of a kill once"
   const { links } = await command(t, ["replay", "view", join(server.folder, "data", "logs", `${room}.thlog`)], 1);
   const page = await openPage(t, links[0] as URL, "desktop");
   const toEnd = async () => {
-    await shows(page, ".verdict h2", `${MARKUP} wins`);
+    await shows(page, ".round-end h2", `${MARKUP} wins`);
     await at(page, Number(await page.getByLabel("Position").getAttribute("max")));
     await shows(page, "footer button", "Play");
   };
   await toEnd();
-  await page.locator(".verdict").getByRole("button", { name: "Close" }).click();
-  await page.locator(".verdict").waitFor({ state: "hidden" });
+  await page.locator(".round-end").getByRole("button", { name: "Close" }).click();
+  await page.locator(".round-end").waitFor({ state: "hidden" });
 
   await page.getByLabel("Position").fill(`${hitTick - 1}`);
   await at(page, hitTick - 1);

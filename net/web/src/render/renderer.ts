@@ -23,7 +23,7 @@ export interface Stage<G extends GameTypes = AnyGame> {
 export interface Frame {
   /** Seconds of the match, which stand still in a paused replay. */
   readonly time: number;
-  /** Seconds of the match since the last frame. */
+  /** Seconds of the match since the last frame, or of real time while a replay is paused. */
   readonly dt: number;
 }
 

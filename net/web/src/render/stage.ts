@@ -81,9 +81,9 @@ export class CanvasStage implements Stage {
     if (this.tickAt) scene.show(this.tickAt(at));
     else scene.update(at);
     const time = scene.tick / this.room.info.tickRate;
-    const dt = Math.min(Math.max(time - this.time, 0), 0.1);
-    // Effects run their course in a paused replay too, and keep up with a fast one.
-    const aged = this.tickAt ? Math.max(time - this.time, 0) || (at - this.drawnAt) / 1000 : dt;
+    const passed = Math.max(time - this.time, 0);
+    // Effects and easing run their course in a paused replay too, and keep up with a fast one.
+    const dt = this.tickAt ? passed || Math.max(at - this.drawnAt, 0) / 1000 : Math.min(passed, 0.1);
     this.drawnAt = at;
     this.time = time;
     this.dt = dt;
@@ -98,7 +98,7 @@ export class CanvasStage implements Stage {
     } finally {
       ctx.restore();
     }
-    this.effects.draw(ctx, aged);
+    this.effects.draw(ctx, dt);
     this.debug.draw(at);
   }
 }

@@ -12,7 +12,7 @@ const REACH = 48;
 /** The match as the game draws it: with its own page if it has one, and otherwise with a built-in renderer. */
 export class Picture {
   readonly element = h("div.match");
-  private readonly verdict = h("div.verdict.card");
+  private readonly verdict = h("div.round-end.card");
   private readonly debug = button(".glass", "Debug", () => this.stage?.debug.toggle());
   private readonly swap = button(".glass", "", () => {
     this.ownPage = !this.ownPage;

@@ -11,7 +11,7 @@ const MARGIN = 8;
 
 /** What happened in the match: as marks over the slider, and as a list that can be filtered. */
 export class Timeline {
-  readonly bar = h("div.marks", { ariaHidden: "true" });
+  readonly bar = h("div.tick-marks", { ariaHidden: "true" });
   readonly element: HTMLElement;
   private readonly type = menu("Type of mark", (type) => this.session.choose({ type }));
   private readonly player = menu("Marks of", (player) => this.session.choose({ player: Number(player) }));

@@ -340,6 +340,6 @@ class ArenaView implements Renderer {
     else hud.feed(name, " went down");
     if (fighter.player !== room.player) return;
     camera.shake(16);
-    this.fallen = { by: killer?.name ?? "a stray bullet", at: this.time };
+    this.fallen = { by: killer?.name ?? "a stray bullet", at: this.stage.scene.tick / room.info.tickRate };
   }
 }

@@ -77,8 +77,8 @@ class BlobsView implements Renderer {
       effects.ring(pos, this.radius(blob) * 1.8, playerColour(blob.player), 0.6);
       effects.text({ x: pos.x, y: pos.y - this.radius(blob) }, `+${blob.weight - weight}`, "#ffffff", 20);
     });
-    scene.onEvent("Swallowed", ({ by }) => {
-      this.swallowed = { by, at: this.time };
+    scene.onEvent("Swallowed", ({ by }, tick) => {
+      this.swallowed = { by, at: tick / stage.room.info.tickRate };
     });
     scene.onRestart(() => {
       this.swallowed = undefined;
