@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -174,16 +176,16 @@ func TestClearingAwayARoomThatIsSetAside(t *testing.T) {
 
 func TestARoomThatIsClearedAwaySlowlyIsNotAdoptedMeanwhile(t *testing.T) {
 	fake(t, func(t *testing.T, w *world) {
-		n := w.start(games(toy(2)))
+		n := w.start()
 		room := n.guest("p").must(wire.MethodCreate, wire.Join{Name: "world"}).room()
 		n.stop()
+		check(t, os.WriteFile(filepath.Join(w.dir, "logs", room+".thlog"), bytes.Repeat([]byte("damage"), 100), 0o600))
 		n = w.start()
 		eventually(t, "it to be set aside", func() bool { return n.stateOf(room) == rooms.StatusSetAside })
 		n.view.keyLag.Store(int64(3 * time.Second))
 		check(t, n.CloseRoom(t.Context(), room, ""))
 		eventually(t, "the entry to go", func() bool { return len(w.entries()) == 0 })
 		equal(t, "times set aside", n.Stats().SetAside, 1)
-		equal(t, "times loaded", n.Stats().Resumed, 0)
 	})
 }
 

@@ -22,15 +22,21 @@ const [LOADING_TRIES, LOADING_MS] = [10, 1000];
 const MAX_NAME = 32;
 
 /** How long the other tabs have to say that they are using a token, in milliseconds. */
-const ASK_TABS_MS = 150;
+const ASK_TABS_MS = 3000;
 const tabs = new BroadcastChannel(`tickhall:${location.pathname}`);
 tabs.onmessage = ({ data }: MessageEvent<{ asked?: string }>) => {
   if (data.asked && data.asked === current.client?.welcome?.token) tabs.postMessage({ used: data.asked });
 };
 
+/** Set while a tab uses the token, and left behind by one that crashed. Without it, there is no tab to wait for. */
+const inUse = (token = current.client?.welcome?.token) => memory("localStorage", `open:${token}`);
+addEventListener("pagehide", () => inUse().set(undefined));
+addEventListener("pageshow", () => current.client?.welcome && inUse().set("yes"));
+
 /** An account holds one seat in a room, so two tabs with one token would take it from each other. */
 function usedElsewhere(token: string): Promise<boolean> {
   return new Promise((resolve) => {
+    if (!inUse(token).get()) return resolve(false);
     const signal = AbortSignal.timeout(ASK_TABS_MS);
     signal.onabort = () => resolve(false);
     tabs.addEventListener("message", ({ data }) => data.used === token && resolve(true), { signal });
@@ -46,6 +52,7 @@ function pick(words: string[]): string {
 }
 
 function showLogin(problem = ""): void {
+  inUse().set(undefined);
   current.client?.close();
   current.client = undefined;
   tabName.set(undefined);
@@ -102,6 +109,7 @@ async function logIn(name: string): Promise<void> {
     return logIn(name);
   }
   if (!lasting.get() || lasting.get() === token) lasting.set(client.welcome?.token);
+  inUse().set("yes");
   lastName.set(name);
   tabName.set(name);
   queues = new Queues(client, (room) => enter(client, room));
