@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/tickhall/tickhall/internal/playback"
 	"github.com/tickhall/tickhall/internal/storage"
 	"github.com/tickhall/tickhall/internal/thlog"
@@ -62,15 +64,20 @@ type description struct {
 
 	// These are in lower case, for searches. text has all but the players, and names has theirs.
 	text, names string
+	// accounts has a digest of each, which spares a search the reading of Seats.
+	accounts []uint32
 }
 
 const separator = "\x00"
+
+func digest(account string) uint32 { return uint32(xxh3.HashString(account)) }
 
 func (d *description) fold() *description {
 	d.text = strings.ToLower(strings.Join([]string{d.Room, d.Game, d.Name, d.Result, d.Damage}, separator))
 	var names strings.Builder
 	for p := range d.players() {
 		names.WriteString(p.Name + separator)
+		d.accounts = append(d.accounts, digest(p.Account))
 	}
 	d.names = strings.ToLower(names.String())
 	return d

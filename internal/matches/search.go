@@ -67,14 +67,17 @@ type filter struct {
 }
 
 // A term is text to be found, in the forms that are compared.
-type term struct{ lower, account string }
+type term struct {
+	lower, account string
+	digest         uint32
+}
 
 func newTerm(text string) term {
-	return term{strings.ToLower(text), separator + text + separator}
+	return term{strings.ToLower(text), separator + text + separator, digest(text)}
 }
 
 func (t term) seatedIn(d *description) bool {
-	return strings.Contains(d.names, t.lower) || strings.Contains(d.Seats, t.account)
+	return strings.Contains(d.names, t.lower) || slices.Contains(d.accounts, t.digest) && strings.Contains(d.Seats, t.account)
 }
 
 func (t term) names(p Player) bool {

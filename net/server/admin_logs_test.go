@@ -234,15 +234,16 @@ func BenchmarkListMatches(b *testing.B) {
 	s.await(logs)
 	for _, query := range []string{"limit=50", "limit=50&player=player+7+of+499", "limit=50&q=tally+499"} {
 		b.Run(query, func(b *testing.B) {
-			var worst time.Duration
+			var times []time.Duration
 			for b.Loop() {
 				began := time.Now()
 				w := s.get("logs?" + query)
-				if worst = max(worst, time.Since(began)); bytes.Count(w.Body.Bytes(), []byte(`"room"`)) != 50 {
+				if times = append(times, time.Since(began)); bytes.Count(w.Body.Bytes(), []byte(`"room"`)) != 50 {
 					b.Fatalf("%d %.200s", w.Code, w.Body)
 				}
 			}
-			b.ReportMetric(worst.Seconds()*1000, "worst-ms")
+			b.ReportMetric(slices.Min(times).Seconds()*1000, "best-ms")
+			b.ReportMetric(slices.Max(times).Seconds()*1000, "worst-ms")
 		})
 	}
 }

@@ -214,7 +214,8 @@ func (s *session) earlier(m *wire.Moment) ([]wire.ReplayLine, error) {
 // removed traces what a tick removed, such as a bullet that hit, back to the commands that came with its spawning.
 func (s *session) removed(store *state.Store, m *wire.Moment) ([]wire.Removed, error) {
 	rank := func(e *state.Entity) int {
-		if slices.ContainsFunc(m.Lines, func(line wire.ReplayLine) bool { return line.Kind == "event" && concerns(&line, responsible(s.probe.match, e)) }) {
+		player := responsible(s.probe.match, e)
+		if slices.ContainsFunc(m.Lines, func(line wire.ReplayLine) bool { return line.Kind == "event" && concerns(&line, player) }) {
 			return 0
 		}
 		return 1
