@@ -187,8 +187,13 @@ func upgradeAndRollback(h *host) {
 func crashThenUpgrade(h *host) {
 	w := h.crashBetweenKeyframes()
 	h.refuses(w, version2, "replay only under version 1")
+	// A match keeps its rules for as long as the program has them.
 	h.serve(bothVersions)
 	w.add(1, 2)
+	w.runs(1)
+	h.terminate()
+	h.serve(version2)
+	w.add(1, 3)
 	w.runs(2)
 	h.terminate()
 	h.verifies(3, bothVersions)
