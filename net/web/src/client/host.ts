@@ -11,6 +11,7 @@ interface Host {
 
 /** The part of the standard WebSocket that the client uses. Node's `ws` package fits it too. */
 export interface Socket {
+  readonly readyState?: number;
   binaryType: string;
   onopen: ((event: never) => void) | null;
   onmessage: ((event: never) => void) | null;

@@ -31,6 +31,8 @@ export const Close = {
   tooBig: 1009,
 } as const;
 
+const CLOSING = 2;
+
 /** The reason with which the client ends a link that has gone quiet. */
 export const SILENT = "the server has stopped answering";
 
@@ -143,7 +145,8 @@ export class Link {
   private write(bytes: Uint8Array<ArrayBuffer>): void {
     this.owner.traffic.sent += bytes.length;
     this.largest = Math.max(this.largest, bytes.length);
-    this.up.pass(() => this.ended || this.socket.send(bytes));
+    // A socket is closing for a while before it says so, and a browser logs an error for each message meanwhile.
+    this.up.pass(() => this.ended || (this.socket.readyState ?? 0) >= CLOSING || this.socket.send(bytes));
   }
 
   private lag(): number {
