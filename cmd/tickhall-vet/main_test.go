@@ -49,7 +49,7 @@ func TestCommandAloneAndUnderGoVet(t *testing.T) {
 	for _, command := range [][]string{{self}, {"go", "vet", "-vettool=" + self}} {
 		vet := func(pkg string) (string, error) {
 			cmd := exec.CommandContext(t.Context(), command[0], append(command[1:], pkg)...)
-			cmd.Dir, cmd.Env = dir, append(os.Environ(), asCommand+"=1")
+			cmd.Dir, cmd.Env = dir, append(os.Environ(), asCommand+"=1", "GOFLAGS=") // With -v there, vet would name each package.
 			out, err := cmd.CombinedOutput()
 			return string(out), err
 		}

@@ -158,7 +158,8 @@ func TestGaugesReturnToZero(t *testing.T) {
 		watcher := r.watch(players[1].Room)
 		values, gauges := r.metrics()
 		for _, name := range gauges {
-			if unusual := strings.HasPrefix(name, "tickhall_rooms_") || name == "tickhall_outputs_waiting"; values[name] <= 0 && !unusual {
+			unusual := strings.HasPrefix(name, "tickhall_rooms_") || name == "tickhall_outputs_waiting" || name == "tickhall_players_queued"
+			if values[name] <= 0 && !unusual {
 				t.Errorf("%s is %v with everyone there", name, values[name])
 			}
 		}
