@@ -26,7 +26,7 @@ const (
 	minSpace   = 1 << 20
 	// spacePause lets the servers of an account learn of each other's freed space,
 	// so that one shortage is not answered twice.
-	spacePause = 2 * time.Second
+	spacePause = 3 * time.Second
 )
 
 // A summary is a log's size and age, and what of it may be deleted.

@@ -78,6 +78,10 @@ func TestNodeStartsOnAFullNATSAndPrunes(t *testing.T) {
 			for _, size := range []int{100_000, 1000, 0} {
 				testbed.Until(t, func() error {
 					for range 200 {
+						// Servers learn late of each other's use of an account, and would let it be overfilled by several logs.
+						if c.servers > 1 && streamInfo(t, js, "tickhall_logs_0").State.Bytes >= 4<<20 {
+							size = 0
+						}
 						if _, err := js.Publish(t.Context(), "tickhall.log.0.other", make([]byte, size)); errors.As(err, new(*jetstream.APIError)) {
 							return nil
 						}
