@@ -226,6 +226,12 @@ func (h *Hub) RewindRoom(ctx context.Context, id string) (Loss, error) {
 }
 
 func (h *Hub) retry(ctx context.Context, id string, lost *record.Loss) error {
+	// An attempt that has failed stays registered for a moment, and would answer in place of this one.
+	if r := h.rooms.get(id); r != nil && await(ctx, r.ready) == nil && r.err != nil {
+		if err := await(ctx, r.done); err != nil {
+			return public(err)
+		}
+	}
 	e, err := h.aside(ctx, id)
 	if err != nil {
 		return public(err)
