@@ -55,12 +55,8 @@ func never(bots.Report) bool { return false }
 
 func TestTwentyFullRooms(t *testing.T) {
 	s := serve(t, arena.Game())
-	rooms := 20
-	if testing.Short() {
-		rooms = 4 // Under the race detector, two cores cannot carry twenty.
-	}
-	r := play(t, s, bots.Config{Game: arena.Game(), Rooms: rooms, Players: 16}, func(r bots.Report) bool {
-		if r.Seconds < 3 || r.Checks < 32*int64(rooms) {
+	r := play(t, s, bots.Config{Game: arena.Game(), Rooms: 20, Players: 16}, func(r bots.Report) bool {
+		if r.Seconds < 3 || r.Checks < 640 {
 			return false
 		}
 		for _, room := range s.Hub().Rooms() {
@@ -70,12 +66,12 @@ func TestTwentyFullRooms(t *testing.T) {
 		}
 		return true
 	})
-	if r.Err() != nil || r.Clients != 16*rooms || r.Joined != 16*rooms || r.Rooms != rooms || r.DownBytes <= 0 || r.DownBytes > 1600 {
+	if r.Err() != nil || r.Clients != 320 || r.Joined != 320 || r.Rooms != 20 || r.DownBytes <= 0 || r.DownBytes > 1600 {
 		t.Errorf("%+v", r)
 	}
 	s.Stop()
 	logs, _ := filepath.Glob(filepath.Join(s.Dir, "logs", "*.thlog"))
-	if len(logs) != rooms {
+	if len(logs) != 20 {
 		t.Errorf("logs %v", logs)
 	}
 	for _, name := range logs {
