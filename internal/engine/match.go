@@ -57,6 +57,14 @@ type Match interface {
 	// AppendKeyframe appends the whole state. Restoring it is exact only if Tick is a multiple of
 	// KeyframeEvery; on other ticks it still serves to show the state.
 	AppendKeyframe(dst []byte) []byte
+	// CopyFrom makes this match the same as src, a match of the same Rules, so that the same inputs give both the
+	// same hashes. That also mends a match that has failed. An entity that both have keeps its address, and once
+	// the match has had room for as much, nothing is allocated. What the last step spawned, removed and emitted is
+	// not copied. The error says why src cannot be copied exactly, and then nothing has changed.
+	// The caller must own both matches during the call.
+	CopyFrom(src Match) error
+	// Clone returns a new match that has been through CopyFrom.
+	Clone() (Match, error)
 
 	// Visible appends, in order, the indices in Store().All() of what v may see now. held lists, in order, the
 	// IDs that it sees so far: those stay a margin beyond the edge of its view.

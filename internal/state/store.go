@@ -82,6 +82,15 @@ func (s *Store) Get(id entity.ID) *Entity {
 
 // Add stores a new entity, whose ID must be above all others. The caller overwrites its whole value.
 func (s *Store) Add(t int, id entity.ID) *Entity {
+	e := s.take(t)
+	e.ID, e.Removed = id, false
+	s.ids, s.all = append(s.ids, id), append(s.all, e)
+	s.byType[t], s.spawned = append(s.byType[t], e), append(s.spawned, e)
+	return e
+}
+
+// take returns an entity of type t that is not in use.
+func (s *Store) take(t int) *Entity {
 	var e *Entity
 	if n := len(s.free[t]); n > 0 {
 		e, s.free[t] = s.free[t][n-1], s.free[t][:n-1]
@@ -92,9 +101,6 @@ func (s *Store) Add(t int, id entity.ID) *Entity {
 		e, s.unused[t] = &s.unused[t][0], s.unused[t][1:]
 		e.Slot, s.bySlot = int32(len(s.bySlot)), append(s.bySlot, e)
 	}
-	e.ID, e.Removed = id, false
-	s.ids, s.all = append(s.ids, id), append(s.all, e)
-	s.byType[t], s.spawned = append(s.byType[t], e), append(s.spawned, e)
 	return e
 }
 
