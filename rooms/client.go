@@ -24,6 +24,7 @@ type client struct {
 	stay
 	closed bool
 
+	commands wire.CommandBase // it follows every command, with or without a seat
 	messages bucket
 	heard    time.Duration // when the last message was read
 	// allowance is the size of the last snapshot, and download what may be left
@@ -109,8 +110,8 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 	// A client may still be sending its room's messages when it learns that it
 	// has left, so the lobby passes over them.
 	switch m.Op {
-	case wire.OpCommand:
-		cmd, err := m.ReadCommand()
+	case wire.OpCommand, wire.OpShortCommand:
+		cmd, err := c.commands.Read(&m)
 		if err == nil && c.seated() {
 			c.room.play.Command(c.member, cmd)
 		}

@@ -33,6 +33,8 @@ type Welcome struct {
 	Token   string     `json:"token,omitempty"`
 	Games   []GameInfo `json:"games"`
 	Limits  Limits     `json:"limits"`
+
+	ShortCommands bool `json:"shortCommands,omitempty"` // whether the server takes OpShortCommand
 }
 
 // Limits tell a client what it may send. A zero field is a limit that the server did not state.

@@ -28,6 +28,8 @@ const (
 	OpCheck   Op = 3 // [op]: asks for a checksum
 	OpResync  Op = 4 // [op]: reports a mismatch and asks for a snapshot
 	OpPing    Op = 5 // [op, time]
+
+	OpShortCommand Op = 6 // [op, tick, seen, type, values...], relative to a [CommandBase]
 )
 
 // From a server.

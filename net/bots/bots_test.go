@@ -263,7 +263,7 @@ func TestInputRate(t *testing.T) {
 			var commands, pings atomic.Int32
 			dial := spying(func(m wire.Message, msg []byte) []byte {
 				switch m.Op {
-				case wire.OpCommand:
+				case wire.OpCommand, wire.OpShortCommand:
 					commands.Add(1)
 				case wire.OpPing:
 					pings.Add(1)

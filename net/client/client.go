@@ -83,6 +83,8 @@ type welcome struct {
 	Token   string      `json:"token"`
 	Games   []Game      `json:"games"`
 	Limits  wire.Limits `json:"limits"`
+
+	ShortCommands bool `json:"shortCommands"`
 }
 
 const attemptTimeout = 10 * time.Second
@@ -188,6 +190,7 @@ func (c *Client) connect(ctx context.Context, url string, timeout time.Duration)
 		return nil, fmt.Errorf("hello to %s: %w", url, err)
 	}
 	c.handshake.Store(int64(time.Since(start)))
+	l.short.Store(w.ShortCommands)
 	l.allowance.Store(newAllowance(w.Limits, int(c.tooBig.Load())))
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -31,7 +31,11 @@ type link struct {
 	cancel  context.CancelCauseFunc
 	drained chan struct{} // closed when the reader has stopped
 
-	writing   sync.Mutex
+	writing sync.Mutex // guards base and command too
+	base    wire.CommandBase
+	command []byte // the message of the last one
+
+	short     atomic.Bool               // whether the server takes short commands
 	quiet     atomic.Int32              // beats since the last message
 	checks    atomic.Bool               // whether to ask for checksums
 	searching atomic.Bool               // whether the client waits in a queue or a party
@@ -137,6 +141,22 @@ func (l *link) downloading() bool {
 func (l *link) write(msg []byte) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	l.writeLocked(msg)
+}
+
+// writeCommand is write for a command, which is coded under the lock so that the base follows the order on the wire.
+func (l *link) writeCommand(c wire.Command) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if l.short.Load() {
+		l.command = l.base.Append(l.command[:0], c)
+	} else {
+		l.command = wire.AppendCommand(l.command[:0], c)
+	}
+	l.writeLocked(l.command)
+}
+
+func (l *link) writeLocked(msg []byte) {
 	if size := int64(len(msg)); size > l.largest.Load() && l.allowance.Load() != nil {
 		l.largest.Store(size)
 	}

@@ -185,8 +185,8 @@ func (s *seat) pump() time.Duration {
 			s.due[c.name] = now.Add(tickLength - late)
 		}
 		allowance.pace.ReserveN(now, 1)
-		c.written, s.buf = true, wire.AppendCommand(s.buf[:0], c.Command)
-		l.write(s.buf)
+		c.written = true
+		l.writeCommand(c.Command)
 	}
 	return 0
 }

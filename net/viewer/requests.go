@@ -89,7 +89,7 @@ func serve[P, R any](params []byte, f func(P) (R, error)) (any, *wire.Error) {
 func (s *session) result(page *screen, r wire.Request) (any, *wire.Error) {
 	switch r.Method {
 	case wire.MethodHello:
-		welcome := wire.Welcome{Account: "viewer", Name: "viewer", Games: []wire.GameInfo{}}
+		welcome := wire.Welcome{Account: "viewer", Name: "viewer", Games: []wire.GameInfo{}, ShortCommands: true}
 		if s.unfit == nil {
 			welcome.Games = append(welcome.Games, wire.GameInfo{Name: s.player.Header.Game, Version: s.player.Header.Version, Presets: []string{}})
 		}

@@ -34,6 +34,7 @@ type conn struct {
 	*websocket.Conn
 	node   string
 	hello  any
+	base   *wire.CommandBase // nil unless short commands were offered
 	frozen atomic.Bool
 	closed atomic.Int32 // the client's close code, or -1 for none, once the connection has ended
 }
@@ -41,7 +42,8 @@ type conn struct {
 type message struct {
 	conn  *conn
 	at    time.Time
-	parts []any
+	parts []any // with a short command in full
+	sent  []any // as they came
 }
 
 func startNodes(t *testing.T) *nodes {
@@ -88,12 +90,26 @@ func (n *nodes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (n *nodes) receive(c *conn, data []byte) {
+func elements(data []byte) (parts []any) {
 	var text json.RawMessage
-	var parts []any
 	if pack.Unmarshal(data, &text) != nil || json.Unmarshal(text, &parts) != nil || len(parts) == 0 {
-		parts = []any{"not a message", data}
+		return []any{"not a message", data}
 	}
+	return parts
+}
+
+// expand gives a command in full, and leaves any other message as it is.
+func (c *conn) expand(data []byte) []byte {
+	if m, err := wire.Open(data); err == nil && c.base != nil && (m.Op == wire.OpCommand || m.Op == wire.OpShortCommand) {
+		if command, err := c.base.Read(&m); err == nil {
+			return wire.AppendCommand(nil, command)
+		}
+	}
+	return data
+}
+
+func (n *nodes) receive(c *conn, data []byte) {
+	parts := elements(c.expand(data))
 	switch {
 	case matches([]any{float64(wire.OpCheck)}, parts):
 	case matches([]any{float64(wire.OpPing), "*"}, parts):
@@ -103,9 +119,12 @@ func (n *nodes) receive(c *conn, data []byte) {
 		n.mu.Lock()
 		welcome := maps.Clone(n.welcome)
 		n.mu.Unlock()
+		if welcome["shortCommands"] == true {
+			c.base = new(wire.CommandBase)
+		}
 		c.send([]any{wire.OpResult, parts[1], welcome})
 	default:
-		n.messages.add(message{c, time.Now(), parts})
+		n.messages.add(message{c, time.Now(), parts, elements(data)})
 	}
 }
 

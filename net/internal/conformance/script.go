@@ -86,6 +86,7 @@ type script struct {
 	*library
 	open map[string]int // the latest order of each name
 	conn *conn          // that the latest message came on
+	sent []any          // the latest message, as it came
 	id   any            // of the latest request
 
 	// While rate is set, count messages have come since start.
@@ -196,7 +197,7 @@ func (s *script) receive() []any {
 	if s.count++; s.rate > 0 && s.count > s.burst+s.rate*m.at.Sub(s.start).Seconds() {
 		s.fail("%v messages came within %v", s.count, m.at.Sub(s.start))
 	}
-	s.conn = m.conn
+	s.conn, s.sent = m.conn, m.sent
 	return m.parts
 }
 
@@ -215,6 +216,8 @@ func (s *script) expect(verb, text string) bool {
 		s.compare(text, s.conn.hello)
 	case "<":
 		s.compare(text, s.receive())
+	case "sent":
+		s.compare(text, s.sent)
 	case "commands":
 		least, most, _ := strings.Cut(first, "-")
 		n := 1.0

@@ -60,6 +60,20 @@ func TestEveryServerGetsTheSameWorkload(t *testing.T) {
 	}
 }
 
+func TestShortCommandsCarryTheSameInput(t *testing.T) {
+	full, short := testSeat(false), testSeat(false)
+	short.short = true
+	var base wire.CommandBase
+	for now, p := time.Duration(0), newPlayer(0); now < 10*time.Second; now += Period {
+		in := p.act(now)
+		m, _ := wire.Open(short.encode(nil, in, now))
+		got, err := base.Read(&m)
+		if want := full.encode(nil, in, now); err != nil || m.Op != wire.OpShortCommand || !bytes.Equal(wire.AppendCommand(nil, got), want) {
+			t.Fatalf("opcode %d gave %+v, %v, want %x", m.Op, got, err, want)
+		}
+	}
+}
+
 func TestAcknowledgementsAreTimed(t *testing.T) {
 	s, counts := testSeat(false), new(Counts)
 	if got, want := s.encode(nil, input{move: 0.25, aim: 0.5}, 10*ms), []byte{0x98, byte(wire.OpCommand), 1, 0, 0, 0, 0, 100, 50}; !bytes.Equal(got, want) {

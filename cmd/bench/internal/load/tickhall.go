@@ -23,7 +23,8 @@ func (p Tickhall) seat(d dialer, room string) (*client, string, error) {
 	var joined wire.Joined
 	c, err := d.dial("/ws", func(c *client) error {
 		hello := wire.Hello{Protocol: wire.Version, Name: fmt.Sprint("player", rand.N(100))}
-		err := c.request(wire.MethodHello, hello, new(wire.Welcome))
+		var welcome wire.Welcome
+		err := c.request(wire.MethodHello, hello, &welcome)
 		switch {
 		case err != nil:
 		case room == "":
@@ -38,7 +39,7 @@ func (p Tickhall) seat(d dialer, room string) (*client, string, error) {
 		if err := json.Unmarshal(joined.Schema, &game); err != nil {
 			return err
 		}
-		s := &seat{onChange: p.OnChange, steer: findCommand(game, "steer"), fire: findCommand(game, "fire")}
+		s := &seat{onChange: p.OnChange, short: welcome.ShortCommands, steer: findCommand(game, "steer"), fire: findCommand(game, "fire")}
 		if c.dialect = s; s.steer == nil {
 			return fmt.Errorf("%s has no command \"steer\"", game.Name)
 		}
@@ -90,6 +91,8 @@ func findCommand(game schema.Game, name string) *command {
 // A seat is the dialect of one of Tickhall's clients.
 type seat struct {
 	onChange    bool
+	short       bool // whether the server takes short commands
+	base        wire.CommandBase
 	steer, fire *command
 	steered     input
 
@@ -122,6 +125,9 @@ func (s *seat) encode(b []byte, in input, now time.Duration) []byte {
 		}
 	}
 	s.values = c.Values
+	if s.short {
+		return s.base.Append(b, c)
+	}
 	return wire.AppendCommand(b, c)
 }
 

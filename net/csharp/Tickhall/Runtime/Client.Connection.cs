@@ -193,7 +193,7 @@ namespace Tickhall
             }
             var old = Link;
             (welcome, handshake, Link) = (value, Loop.Now - start, link);
-            link.Greeted(Limits, tooBig);
+            link.Greeted(value, tooBig);
             old?.Close(CloseCode.Retry, "the client was sent on to another node");
             // If this fails, the lists stand still until the next link.
             if (lobby != null) Loop.Start(lobby.LoadAsync(link, default));

@@ -5,7 +5,7 @@ using System.Threading.Tasks;
 
 namespace Tickhall
 {
-    internal enum Op { Request = 1, Command, Check, Resync, Ping, Result = 16, Error, Notice, Snapshot, Patch, Checksum, Pong, Refusal }
+    internal enum Op { Request = 1, Command, Check, Resync, Ping, ShortCommand, Result = 16, Error, Notice, Snapshot, Patch, Checksum, Pong, Refusal }
 
     internal static class CloseCode
     {
@@ -46,11 +46,16 @@ namespace Tickhall
         /// <summary>The size of the largest message since the hello.</summary>
         public int Largest { get; private set; }
 
+        /// <summary>Every command on this link goes through it, if the server takes short ones.</summary>
+        public CommandBase? Base { get; private set; }
+
         /// <summary>Whether a command would go at once.</summary>
         public bool Ready => paced.Count == 0 && HasToken();
 
-        public void Greeted(Value limits, int tooBig)
+        public void Greeted(Value welcome, int tooBig)
         {
+            var limits = welcome["limits"];
+            Base = welcome["shortCommands"].AsBool ? new CommandBase() : null;
             static double Or(Value stated, double usual) => stated.AsDouble > 0 ? stated.AsDouble : usual;
             double stated = Or(limits["rate"], 120);
             // Three a second are set aside for pings and checks, and half of the burst for a network that bunches messages.

@@ -13,6 +13,9 @@ namespace Tickhall
         public ICommand Command { get; set; }
         public byte[] Values { get; set; }
 
+        /// <summary>How many values it has.</summary>
+        public int Count => Layout.Leaves.Sum(leaf => Math.Clamp(leaf.Words, 1, 4));
+
         /// <summary>The values of the held command that this one follows.</summary>
         public byte[]? Before { get; set; }
 
@@ -206,13 +209,10 @@ namespace Tickhall
                 due[sent.Layout.Name] = (now >= at && now - at < TickTime ? at : now) + TickTime;
             }
             unacked.Add(sent);
-            link.Post(Message(sent));
+            link.Post(link.Base != null && link.Base.Shorten(sent, writer) ? writer.Written : Message(sent));
         }
 
-        private ReadOnlySpan<byte> Message(Sent sent)
-        {
-            int count = sent.Layout.Leaves.Sum(leaf => Math.Clamp(leaf.Words, 1, 4));
-            return writer.Begin(Op.Command, 4 + count).Int(sent.Seq).Int(sent.Tick).Int(sent.Seen).Int(sent.Layout.Index).Raw(sent.Values).Written;
-        }
+        private ReadOnlySpan<byte> Message(Sent sent) =>
+            writer.Begin(Op.Command, 4 + sent.Count).Int(sent.Seq).Int(sent.Tick).Int(sent.Seen).Int(sent.Layout.Index).Raw(sent.Values).Written;
     }
 }

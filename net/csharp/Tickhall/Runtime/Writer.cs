@@ -25,6 +25,8 @@ namespace Tickhall
 
         public Writer Array(int count) => count < 16 ? Put(0x90 + count) : Put(0xdd, count, 4);
 
+        public Writer Nil() => Put(0xc0);
+
         public Writer Bool(bool value) => Put(value ? 0xc3 : 0xc2);
 
         public Writer Int(long value) => value switch
@@ -56,7 +58,7 @@ namespace Tickhall
             if (depth++ > MaxDepth) throw new ArgumentException($"a request's parameters are nested more than {MaxDepth} deep");
             switch (value)
             {
-                case null: return Put(0xc0);
+                case null: return Nil();
                 case bool flag: return Bool(flag);
                 case string text: return String(text);
                 case ulong n: return Unsigned(n);

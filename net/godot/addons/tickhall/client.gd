@@ -231,7 +231,7 @@ func _dial(address: String, patience_ms: float) -> TickhallResult:
 	welcome = _Wire.map(result.value)
 	if _Wire.text(welcome, "token"):
 		token = _Wire.text(welcome, "token")
-	link.greeted(_Wire.map(welcome.get("limits")), _too_big)
+	link.greeted(welcome, _too_big)
 	if _link:
 		_link.closed.disconnect(_lost)
 		_link.close(_Wire.Close.RETRY, "sent on to another node")

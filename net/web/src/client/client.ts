@@ -1,5 +1,6 @@
 import { type Address, Rotation, socketAddresses } from "./address.js";
 import { Allowance } from "./allowance.js";
+import { CommandBase } from "./commands.js";
 import { TickhallError } from "./errors.js";
 import { TabGuest } from "./guest.js";
 import { after, host, now, Opaque, type SocketConstructor, sleep } from "./host.js";
@@ -364,6 +365,7 @@ export class Client extends Opaque {
     this.handshake = now() - start;
     link.allowance = new Allowance(this.welcome.limits, this.tooBig);
     link.largest = 0;
+    if (this.welcome.shortCommands) link.base = new CommandBase();
     if (this.guest) this.guest.token = this.welcome.token;
     const old = this.link;
     this.link = link;

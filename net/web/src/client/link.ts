@@ -1,4 +1,5 @@
 import { Allowance } from "./allowance.js";
+import type { CommandBase } from "./commands.js";
 import { malformed, TickhallError } from "./errors.js";
 import { after, now, type Socket, type SocketConstructor } from "./host.js";
 import { encode, Reader } from "./msgpack.js";
@@ -11,6 +12,7 @@ export const Op = {
   check: 3,
   resync: 4,
   ping: 5,
+  shortCommand: 6,
   result: 16,
   error: 17,
   notice: 18,
@@ -73,6 +75,8 @@ export class Link {
   ended = false;
   /** The answer to the hello replaces it. A hello has a larger limit of its own. */
   allowance = new Allowance();
+  /** Every command on this link goes through it, if the server takes short ones. */
+  base: CommandBase | undefined;
   /** The size of the largest message since then. */
   largest = 0;
   /** Whoever watches for silence counts here, and each message sets it back to 0. */

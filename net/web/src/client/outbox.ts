@@ -1,4 +1,5 @@
 import { Allowance } from "./allowance.js";
+import type { CommandBase } from "./commands.js";
 import { TickhallError } from "./errors.js";
 import { after, host, now } from "./host.js";
 import { type Course, type Layout, sameValue, type Value } from "./layout.js";
@@ -275,7 +276,7 @@ export class Outbox {
       this.due.set(name, (Math.abs(sent.at - due) < tickMs / 4 ? due : sent.at) + tickMs);
     }
     this.unacked.push(sent);
-    link.post(message(sent));
+    link.post(message(sent, link.base));
   }
 }
 
@@ -289,8 +290,13 @@ function isTap({ before, values }: Sent, next: readonly Value[]): boolean {
   return before?.flatMap(components).some((was, i) => was !== is[i] && was === will[i]) ?? false;
 }
 
-function message({ seq, tick, seen, layout, values }: Pick<Sent, "seq" | "tick" | "seen" | "layout" | "values">) {
-  return encode([Op.command, seq, tick, seen, layout.index, ...values.flatMap(components)]);
+function message(
+  { seq, tick, seen, layout, values }: Pick<Sent, "seq" | "tick" | "seen" | "layout" | "values">,
+  base?: CommandBase,
+) {
+  const leaves = values.flatMap(components);
+  const short = base?.shorten(seq, tick, seen, layout.index, leaves);
+  return encode(short ? [Op.shortCommand, ...short] : [Op.command, seq, tick, seen, layout.index, ...leaves]);
 }
 
 function components(value: Value): unknown[] {

@@ -110,6 +110,8 @@ export interface Welcome {
   token?: string;
   games: GameInfo[];
   limits?: Limits;
+  /** Whether the server takes commands in their short form, which the client then uses by itself. */
+  shortCommands?: boolean;
 }
 
 /** What a server takes from one client. The client keeps to these by itself. */

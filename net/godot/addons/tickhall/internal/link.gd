@@ -1,6 +1,7 @@
 extends RefCounted
 ## One WebSocket: its open requests, its pings, and the limits of the server at its other end.
 
+const CommandBase := preload("command_base.gd")
 const MessagePack := preload("msgpack.gd")
 const Wire := preload("wire.gd")
 
@@ -30,6 +31,8 @@ var max_chat := 0
 var largest := 0
 ## Whether a room's snapshot is due.
 var loading := false
+## Every command on this link goes through it. Null if the server takes no short commands.
+var base: CommandBase
 
 var _socket := WebSocketPeer.new()
 var _codec := MessagePack.new()
@@ -80,8 +83,11 @@ func open(address: String, tls: TLSOptions, max_message: int) -> void:
 	_socket.connect_to_url(address, tls)
 
 
-## Takes the limits from the hello's result. [param too_big] is a size for which a link was closed, or 0.
-func greeted(limits: Dictionary, too_big: int) -> void:
+## Takes the hello's result. [param too_big] is a size for which a link was closed, or 0.
+func greeted(welcome: Dictionary, too_big: int) -> void:
+	if Wire.flag(welcome, "shortCommands"):
+		base = CommandBase.new()
+	var limits := Wire.map(welcome.get("limits"))
 	var rate: int = Wire.number(limits, "rate") if Wire.number(limits, "rate") > 0 else USUAL_RATE
 	burst = Wire.number(limits, "burst") if Wire.number(limits, "burst") > 0 else USUAL_BURST
 	max_chat = Wire.number(limits, "chat")

@@ -1,6 +1,7 @@
 extends RefCounted
 ## Numbers a seat's commands, merges and paces them, and keeps them until the room has applied them.
 
+const CommandBase := preload("command_base.gd")
 const Field := preload("field.gd")
 const Layout := preload("layout.gd")
 const Link := preload("link.gd")
@@ -263,15 +264,24 @@ func _write() -> void:
 		var due: float = _due.get(command.layout.name, 0.0)
 		_due[command.layout.name] = (due if absf(command.at - due) < SLACK_MS else command.at) + Wire.TICK_MS
 	_unacked.append(command)
-	link.post(_encode(command))
+	link.post(_encode(command, link.base))
 
 
-func _encode(command: Command) -> PackedByteArray:
-	var message: Array = [Wire.Op.COMMAND, command.seq, command.tick, command.seen, command.layout.index]
+func _encode(command: Command, base: CommandBase = null) -> PackedByteArray:
+	var values: Array = []
 	var unsigned := PackedInt32Array()
 	for leaf: Field in command.layout.leaves:
 		if leaf.kind == Field.Kind.UINT64:
-			unsigned.append(message.size())
+			unsigned.append(values.size())
 		# A command's motion has no tick.
-		message.append_array(command.values.slice(leaf.first, mini(leaf.end, leaf.first + 4)))
-	return _codec.encode(message, unsigned)
+		values.append_array(command.values.slice(leaf.first, mini(leaf.end, leaf.first + 4)))
+	var type := command.layout.index
+	var message: Array = base.shorten(command.seq, command.tick, command.seen, type, values, unsigned) if base else []
+	if message.is_empty():
+		message = [Wire.Op.COMMAND, command.seq, command.tick, command.seen, type] + values
+	var places := PackedInt32Array()
+	for i: int in unsigned:
+		var place := message.size() - values.size() + i
+		if message[place] != null:
+			places.append(place)
+	return _codec.encode(message, places)

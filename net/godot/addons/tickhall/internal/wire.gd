@@ -7,6 +7,7 @@ enum Op {
 	CHECK,
 	RESYNC,
 	PING,
+	SHORT_COMMAND,
 	RESULT = 16,
 	ERROR,
 	NOTICE,
