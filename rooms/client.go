@@ -126,6 +126,8 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 			c.member.Resync()
 		}
 		return err
+	case wire.OpLockstep, wire.OpMismatch:
+		return c.lockstep(m)
 	case wire.OpPing:
 		sent, err := m.ReadPing()
 		if err == nil {

@@ -55,6 +55,7 @@ func Emit[T any](w *World, event T) { EmitTo(w, Audience{}, event) }
 // EmitTo is [Emit] for some of the room.
 func EmitTo[T any](w *World, to Audience, event T) {
 	w.mustChange()
+	w.checkAudience(to)
 	o := &w.outbox
 	for i, t := range w.rules.events {
 		if t.Go != reflect.TypeFor[T]() {

@@ -102,6 +102,11 @@ type Room struct {
 	// Followers lets any client receive the room's inputs and run the simulation itself, which
 	// reveals all hidden state.
 	Followers bool
+	// Lockstep gives the clients that can run the rules inputs in place of patches. Each of them then has the
+	// whole world, with its unsent fields and its generator, so a game that hides anything is refused.
+	// So is one with join parameters, join data or server commands, unless PublicInputs says that
+	// every client may read those.
+	Lockstep, PublicInputs bool
 	// Persistent rooms sleep when they are empty and wake on a join, across restarts too.
 	Persistent bool
 	// PatchEvery is the time between patches, by default 3 ticks. It must divide a second.

@@ -28,6 +28,8 @@ type match struct {
 	// keepOutbox carries what a restore and its upgrade hook emitted into the next step.
 	keepOutbox bool
 	teleported []*state.Entity
+	// causes is nil but in a lockstep client.
+	causes *[]engine.Cause
 
 	// commands holds one value of each type, to decode into.
 	commands []any

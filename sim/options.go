@@ -125,7 +125,7 @@ func (r *rules) config(options any, room Room) engine.Config {
 		Seats: room.Seats, MinPlayers: room.MinPlayers, WaitingRoom: room.WaitingRoom,
 		Host: engine.Hosting(room.Host), StartWhenFull: room.StartWhenFull, Countdown: room.Countdown, RematchVote: room.RematchVote,
 		Spectators: room.Spectators != NoSpectators, SpectatorsSeeAll: room.Spectators == SpectateAll,
-		Followers: room.Followers, Persistent: room.Persistent, PatchEvery: int(room.PatchEvery),
+		Followers: room.Followers, Persistent: room.Persistent, PatchEvery: int(room.PatchEvery), Lockstep: room.Lockstep,
 	}
 }
 
@@ -149,7 +149,10 @@ func (r *rules) loadOptions(encoded json.RawMessage) (options any, room Room, er
 			return nil, room, err
 		}
 	}
-	return options, room, room.complete()
+	if err = room.complete(); err != nil {
+		return nil, room, err
+	}
+	return options, room, r.checkLockstep(room)
 }
 
 // complete fills in the defaults and checks the rest.

@@ -39,10 +39,16 @@ func (m *match) step(inputs []engine.Input) {
 
 	// What is spawned from here on is first updated in the next step.
 	existing := m.store.All()
+	if m.causes != nil {
+		*m.causes = append((*m.causes)[:0], engine.Cause{})
+	}
 	if m.phase == engine.Waiting && !m.room.WaitingRoom {
 		m.beginRound()
 	}
 	for i := range inputs {
+		if m.causes != nil {
+			m.noteCause(engine.Cause{Input: i + 1})
+		}
 		if err := m.apply(&inputs[i]); err != nil {
 			m.failure = fmt.Errorf("tick %d, input %d: %w", m.tick, i+1, err)
 			return
@@ -51,10 +57,16 @@ func (m *match) step(inputs []engine.Input) {
 	if m.phase == engine.Playing {
 		for _, e := range existing {
 			if m.rules.entities[e.Type].updates && !e.Removed {
+				if m.causes != nil {
+					m.noteCause(engine.Cause{Entity: e.ID, Owner: e.Base.Player})
+				}
 				m.touch(e)
 				e.Value.(updater).Update(&m.World, stepSeconds)
 				m.settle()
 			}
+		}
+		if m.causes != nil {
+			m.noteCause(engine.Cause{})
 		}
 		m.stepPhysics()
 		m.handleContacts()

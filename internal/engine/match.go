@@ -19,6 +19,7 @@ type Match interface {
 	Info() *Info
 	Config() Config
 	Revision() Revision
+	MaxEntities() int
 	// Assets are those that the match runs on. They never change.
 	Assets() []Asset
 
@@ -46,6 +47,8 @@ type Match interface {
 	Outputs() []Output
 	Refusals() []Refusal
 	Losses() []Loss
+	// NoteCauses has each later step overwrite the list with its causes, in order. A copy does not take that over.
+	NoteCauses(list *[]Cause)
 	// Teleported lists the entities, removed ones too, with a motion that teleported in the last step.
 	Teleported() []*state.Entity
 
@@ -54,8 +57,8 @@ type Match interface {
 	// The error is ErrServerOnly, or says what is wrong with the values. It does not call r.End.
 	CheckCommand(dst []byte, commandType int, r *pack.Reader) ([]byte, error)
 
-	// AppendKeyframe appends the whole state. Restoring it is exact only if Tick is a multiple of
-	// KeyframeEvery; on other ticks it still serves to show the state.
+	// AppendKeyframe appends the whole state. With rigid bodies, restoring it is exact only if Tick is a
+	// multiple of KeyframeEvery; on other ticks it still serves to show the state.
 	AppendKeyframe(dst []byte) []byte
 	// CopyFrom makes this match the same as src, a match of the same Rules, so that the same inputs give both the
 	// same hashes. That also mends a match that has failed. An entity that both have keeps its address, and once

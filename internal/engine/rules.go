@@ -100,6 +100,8 @@ type Config struct {
 	Spectators, SpectatorsSeeAll bool
 	// Followers lets any client follow the live log, hidden state and all.
 	Followers bool
+	// Lockstep lets any client have the whole state and every input, in place of patches.
+	Lockstep bool
 	// Persistent rooms sleep when empty, and are not disposed of.
 	Persistent bool
 	// PatchEvery is the patch interval in ticks. It divides 60.
@@ -138,3 +140,6 @@ type Setup struct {
 
 // DefaultMaxEntities is the default of Setup.MaxEntities.
 const DefaultMaxEntities = 250_000
+
+// EditCommand names the server command that package simtest adds to a game, and that no room has.
+const EditCommand = "simtest-edit"

@@ -70,7 +70,7 @@ func (m *Message) ReadRefusal() (Refusal, error) {
 	return r, m.Done()
 }
 
-// AppendBare appends a message that is only an opcode: OpCheck or OpResync.
+// AppendBare appends a message that is only an opcode: OpCheck, OpResync or OpLockstep.
 func AppendBare(b []byte, op Op) []byte { return Begin(b, op, 0) }
 
 // ReadBare checks that a message is only an opcode.

@@ -116,7 +116,8 @@ type Joined struct {
 	ResumeToken string            `json:"resumeToken,omitempty"`
 	LastSeq     uint64            `json:"lastSeq"` // the highest command that the room has taken from this seat
 	State       RoomState         `json:"state"`
-	Chat        []ChatLine        `json:"chat,omitempty"` // the latest lines
+	Chat        []ChatLine        `json:"chat,omitempty"`     // the latest lines
+	Lockstep    bool              `json:"lockstep,omitempty"` // the room answers OpLockstep
 }
 
 // RoomState is what a room knows beside its game's entities.

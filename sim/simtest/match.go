@@ -50,8 +50,6 @@ type Match struct {
 // edit is the server command that carries an [Match.Edit] into a step.
 type edit struct{ Index int32 }
 
-const editCommand = "simtest-edit"
-
 // New starts a room at tick 0. A game without a waiting room begins in the first step.
 func New(t testing.TB, game *sim.Game, setup Setup) *Match {
 	t.Helper()
@@ -62,7 +60,7 @@ func New(t testing.TB, game *sim.Game, setup Setup) *Match {
 
 func (m *Match) editable(game *sim.Game) *sim.Game {
 	g := *game
-	sim.RegisterServerCommand(&g, editCommand, func(w *sim.World, e edit) error {
+	sim.RegisterServerCommand(&g, engine.EditCommand, func(w *sim.World, e edit) error {
 		m.edits[e.Index](w)
 		return nil
 	})

@@ -48,6 +48,7 @@ type Member struct {
 	index   int    // in the room's members, or -1 once it has left
 	who     engine.Viewer
 	viewer  *patch.Viewer // nil for a follower
+	stepper *stepper      // nil unless it has asked for lockstep
 	name    string
 	entry   uint64 // the request that brought it, which is answered with its first snapshot
 	greeted bool

@@ -24,9 +24,14 @@ func (r *Room) Patch() {
 		case m.Behind:
 			m.missed = true
 			r.counts.Skipped++
+		case m.stepper != nil:
+			r.feedOne(b, m, tick)
 		default:
 			r.patchOne(b, m, tick)
 		}
+	}
+	if r.feed != nil {
+		r.feed.Reset()
 	}
 	r.Seal()
 }
@@ -84,7 +89,7 @@ func (r *Room) joined(m *Member) packedJoined {
 	j := wire.Joined{
 		Room: r.cfg.ID, Game: info.Name, Version: info.Version, Preset: r.spec.Preset, Name: r.spec.Name,
 		TickRate: engine.TickRate, PatchEvery: r.game.PatchEvery, Options: r.game.Public,
-		Assets: map[string]string{}, State: r.state(m), Chat: r.chat,
+		Assets: map[string]string{}, State: r.state(m), Chat: r.chat, Lockstep: r.game.Lockstep,
 	}
 	for _, a := range r.match.Assets() {
 		if a.Public {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/lockstep"
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/patch"
 	"github.com/tickhall/tickhall/internal/wire"
@@ -60,6 +61,7 @@ type Spec struct {
 type Room struct {
 	match  engine.Match
 	enc    *patch.Encoder
+	feed   *lockstep.Feed // nil unless it is a lockstep room
 	inputs []engine.Input // for the next step
 	values []byte         // that the inputs point to
 	queued int            // commands that wait for a later tick
@@ -93,10 +95,14 @@ type Room struct {
 // New starts a room around a match that has not yet stepped.
 func New(cfg Config, spec Spec) *Room {
 	m := cfg.Match
-	return &Room{
+	r := &Room{
 		cfg: cfg, spec: spec, match: m, game: m.Config(), phase: m.Phase(), enc: patch.NewEncoder(m),
 		roster: roster{nextPlayer: m.NextPlayer()}, exit: exit{open: &batch{}}, changed: true,
 	}
+	if r.game.Lockstep {
+		r.feed = &lockstep.Feed{}
+	}
+	return r
 }
 
 // Spec is what the room was created as.
@@ -129,6 +135,9 @@ func (r *Room) Step() Step {
 	step, before := Step{Inputs: r.inputs}, len(r.notes)
 	if step.Err = r.match.Step(r.inputs); step.Err == nil {
 		r.enc.Observe()
+		if r.feed != nil {
+			r.feed.Add(r.match, r.inputs)
+		}
 		r.answerCommands()
 		if phase := r.match.Phase(); phase != r.phase {
 			r.enterPhase(phase)

@@ -1,6 +1,6 @@
 // Package arena is a top-down shooter: fighters walk, aim and fire, and half of all hits are crits.
 // By default players drop in and respawn. With the preset "classic" they gather in a waiting room,
-// and the last one standing wins.
+// and the last one standing wins. The preset "lockstep" is the default game, run whole by each client.
 package arena
 
 import (
@@ -29,6 +29,8 @@ type Options struct {
 	Elimination bool
 	// ClassicCrits decides crits by a fixed sequence, and not by the room's seed.
 	ClassicCrits bool
+	// Lockstep sends inputs in place of patches to the clients that can run the rules.
+	Lockstep bool
 }
 
 // Game returns the rules.
@@ -46,6 +48,8 @@ func Game() *sim.Game {
 	classic.Elimination, classic.ClassicCrits = true, true
 	sim.RegisterOptions(g, options)
 	sim.RegisterPreset(g, "classic", classic)
+	options.Lockstep = true
+	sim.RegisterPreset(g, "lockstep", options)
 	sim.RegisterRoom(g, room)
 	sim.RegisterQueue(g, "duel", sim.Queue{Preset: "classic", Teams: []int{1, 1}, Gap: 100, Widen: 25, BotsAfter: 10 * sim.Second})
 
@@ -73,7 +77,7 @@ func room(o Options) (sim.Room, error) {
 	if floor := o.floor(); floor.Max.X.Less(floor.Min.X) || floor.Max.Y.Less(floor.Min.Y) {
 		return sim.Room{}, errors.New("the map, from min to max, is too small for a fighter")
 	}
-	r := sim.Room{Seats: int(o.Seats), Spectators: sim.SpectatePublic}
+	r := sim.Room{Seats: int(o.Seats), Spectators: sim.SpectatePublic, Lockstep: o.Lockstep}
 	if o.Elimination {
 		r.WaitingRoom, r.MinPlayers = true, 2
 	}
