@@ -29,15 +29,17 @@ func (o *talker) Poll() {
 		o.poller.Poll()
 		return
 	}
-	o.seq++
-	for i, p := range o.pipes {
-		// Half of the commands wait for their tick, as those of a client that predicts do.
-		at := entity.Tick(i%2) * entity.Tick(o.seq+30)
-		o.buf = wire.AppendCommand(o.buf[:0], wire.Command{Seq: o.seq, Tick: at, N: 1, Values: one})
-		p.receiver.Receive(o.buf)
-		if o.seq%60 == 0 {
-			p.receiver.Receive(wire.AppendPing(o.buf[:0], 1))
-			p.receiver.Receive(wire.AppendBare(o.buf[:0], wire.OpCheck))
+	for _, age := range [...]time.Duration{40 * time.Millisecond, 20 * time.Millisecond, 0} {
+		o.seq++
+		for i, p := range o.pipes {
+			// Half of the commands wait for their tick, as those of a client that predicts do.
+			at := entity.Tick(i%2) * entity.Tick(o.seq+30)
+			o.buf = wire.AppendCommand(o.buf[:0], wire.Command{Seq: o.seq, Tick: at, N: 1, Values: one})
+			p.receiver.Receive(o.buf, age)
+			if o.seq%60 == 0 {
+				p.receiver.Receive(wire.AppendPing(o.buf[:0], 1), age)
+				p.receiver.Receive(wire.AppendBare(o.buf[:0], wire.OpCheck), age)
+			}
 		}
 	}
 }
@@ -52,7 +54,9 @@ func TestTicksAndMessagesAllocateNothing(t *testing.T) {
 				return &talker{poller: p.(*poller), on: &on}, err
 			}
 		})
-		together(16, func(i int) { n.player(fmt.Sprint("p", i), `{"seats":16}`).ignore() })
+		together(16, func(i int) {
+			n.dial().hello(wire.Hello{Name: fmt.Sprint("p", i), PongWaits: true}).must(wire.MethodJoinOrCreate, join(`{"seats":16}`)).ignore()
+		})
 		on.Store(true)
 		time.Sleep(12 * time.Second)
 

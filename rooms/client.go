@@ -26,7 +26,7 @@ type client struct {
 
 	commands wire.CommandBase // it follows every command, with or without a seat
 	messages bucket
-	heard    time.Duration // when the last message was read
+	heard    time.Duration // when the last message came
 	// allowance is the size of the last snapshot, and download what may be left
 	// of an asset. Neither counts as backlog.
 	allowance, download int
@@ -36,14 +36,15 @@ type client struct {
 	chat, answers bucket          // the second counts the bytes of costly answers
 	fetched       map[string]bool // hashes of the assets that it has had
 
-	auth     Authenticator // nil once a hello is under way
-	who      *Identity     // nil until hello is answered; what it points to never changes
-	versions map[string]int
-	open     int // requests being answered elsewhere
-	entering bool
-	caller   *queue.Caller // nil until it asks for a queue or a party
-	asked    deskRequests
-	quit     bool // it closed the connection on purpose
+	auth      Authenticator // nil once a hello is under way
+	who       *Identity     // nil until hello is answered; what it points to never changes
+	versions  map[string]int
+	pongWaits bool // its pongs say how long a ping waited
+	open      int  // requests being answered elsewhere
+	entering  bool
+	caller    *queue.Caller // nil until it asks for a queue or a party
+	asked     deskRequests
+	quit      bool // it closed the connection on purpose
 
 	mu   sync.Mutex
 	work []func()
@@ -77,13 +78,13 @@ func (c *client) drain(o *owner) {
 }
 
 // Receive implements [socket.Receiver].
-func (c *client) Receive(msg []byte) {
+func (c *client) Receive(msg []byte, age time.Duration) {
 	o := c.at.Load()
 	o.tally[messagesIn]++
 	o.tally[bytesIn] += int64(len(msg))
-	if limits := &c.hub.limits; !c.pay(o, limits) {
+	if limits := &c.hub.limits; !c.pay(o.now-age, limits) {
 		c.eject(wire.CloseLimit, wire.CodeRateLimit, "more than %d messages a second, or %d at once", limits.MessageRate, limits.MessageBurst)
-	} else if err := c.dispatch(o, msg); err != nil {
+	} else if err := c.dispatch(o, msg, age); err != nil {
 		c.eject(wire.CloseError, wire.CodeMalformed, "%v", err)
 	}
 }
@@ -91,18 +92,19 @@ func (c *client) Receive(msg []byte) {
 // silenceAfter is the gap between two messages that may have been the network's fault, or the server's.
 const silenceAfter = 100 * time.Millisecond
 
-// pay charges the client for one message, and reports whether it could afford it.
-func (c *client) pay(o *owner, limits *Limits) bool {
-	if gap := o.now - c.heard; gap > silenceAfter {
-		c.messages.allow(o.now, gap)
+// pay charges the client for a message that came at a time, and reports whether it could afford it.
+func (c *client) pay(at time.Duration, limits *Limits) bool {
+	at = max(at, c.heard)
+	if gap := at - c.heard; gap > silenceAfter {
+		c.messages.allow(at, gap)
 	}
-	c.heard = o.now
+	c.heard = at
 	cost := time.Second / time.Duration(limits.MessageRate)
-	return c.messages.take(o.now, cost, cost*time.Duration(limits.MessageBurst))
+	return c.messages.take(at, cost, cost*time.Duration(limits.MessageBurst))
 }
 
 // dispatch acts on one message. After an error the client still has its owner.
-func (c *client) dispatch(o *owner, msg []byte) error {
+func (c *client) dispatch(o *owner, msg []byte, age time.Duration) error {
 	m, err := wire.Open(msg)
 	if err != nil {
 		return err
@@ -113,7 +115,7 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 	case wire.OpCommand, wire.OpShortCommand:
 		cmd, err := c.commands.Read(&m)
 		if err == nil && c.seated() {
-			c.room.play.Command(c.member, cmd)
+			c.room.play.Command(c.member, cmd, c.room.tickAfter(age))
 		}
 		return err
 	case wire.OpCheck, wire.OpResync:
@@ -131,7 +133,7 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 	case wire.OpPing:
 		sent, err := m.ReadPing()
 		if err == nil {
-			c.pong(o, sent)
+			c.pong(o, sent, age)
 		}
 		return err
 	case wire.OpRequest:
@@ -145,11 +147,17 @@ func (c *client) dispatch(o *owner, msg []byte) error {
 	}
 }
 
-func (c *client) pong(o *owner, sent int64) {
+func (c *client) pong(o *owner, sent int64, age time.Duration) {
 	p := wire.Pong{Time: sent}
-	if c.room != nil {
-		// The poll comes just before a step, so the last tick is all but over.
-		p.Tick, p.Thousandths = c.room.match.Tick(), 999
+	if c.pongWaits {
+		p.Waited = int(age * 1000 / tickTime)
+	}
+	if r := c.room; r != nil {
+		// The poll comes just before the turn's steps, so the tick before its last is all but over.
+		p.Tick, p.Thousandths = r.tickAfter(0)-1, 999
+		if !c.pongWaits {
+			r.promptUntil = r.now + promptFor
+		}
 	}
 	o.scratch = wire.AppendPong(o.scratch[:0], p)
 	c.send(o.scratch)

@@ -103,8 +103,8 @@ type Stats struct {
 	StringsChanged int64 // strings that a game wrote, and that were cut or were not UTF-8
 	SpawnsRefused  int64 // by the limit on entities
 
-	// TickTime is how long ticks took, reading and sending included. One tick
-	// in seven is timed.
+	// TickTime is how long ticks took, reading and sending included. Ticks that
+	// run back to back count once, with their mean.
 	TickTime Histogram
 }
 

@@ -16,6 +16,11 @@ import (
 	"github.com/tickhall/tickhall/rooms/store"
 )
 
+type arrival struct {
+	msg []byte
+	at  time.Time
+}
+
 // A pipe is a connection in memory. It panics when a hub breaks the transport's contract.
 type pipe struct {
 	peer *peer
@@ -27,7 +32,7 @@ type pipe struct {
 	reported bool
 
 	mu      sync.Mutex
-	up      [][]byte
+	up      []arrival
 	hungUp  bool
 	code    int
 	deaf    bool // the peer has stopped reading
@@ -68,7 +73,7 @@ func (p *pipe) write(msg []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.hungUp {
-		p.up = append(p.up, msg)
+		p.up = append(p.up, arrival{msg, time.Now()})
 	}
 }
 
@@ -89,11 +94,11 @@ func (p *pipe) setDeaf(deaf bool) {
 	}
 }
 
-func (p *pipe) next() (msg []byte, ok, hungUp bool, code int) {
+func (p *pipe) next() (msg arrival, ok, hungUp bool, code int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.up) == 0 {
-		return nil, false, p.hungUp, p.code
+		return msg, false, p.hungUp, p.code
 	}
 	msg, p.up = p.up[0], p.up[1:]
 	return msg, true, false, 0
@@ -128,7 +133,7 @@ func (o *poller) Poll() {
 			if !ok {
 				break
 			}
-			p.receiver.Receive(msg)
+			p.receiver.Receive(msg.msg, time.Since(msg.at))
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // An owner is the goroutine that holds some connections: the lobby or a room.
-// All owners tick on one grid, so the process wakes 60 times a second however
-// many rooms it has.
+// All owners tick on one grid, so the process wakes at most 60 times a second
+// however many rooms it has.
 type owner struct {
 	hub    *Hub
 	mail   *mailbox
@@ -18,14 +18,17 @@ type owner struct {
 	timer  *time.Timer
 
 	// Times are durations since the hub's epoch.
-	now  time.Duration // when the current tick began
-	slot int64         // on the grid, of the next tick
+	now  time.Duration // when the current turn began
+	slot int64         // on the grid, of the next turn
 
 	tally   tally
 	scratch []byte // for a message that is sent at once
 }
 
-const tickRate = int64(engine.TickRate)
+const (
+	tickRate = int64(engine.TickRate)
+	tickTime = time.Second / time.Duration(tickRate)
+)
 
 // due is when a slot's tick should run.
 func due(slot int64) time.Duration {
@@ -47,7 +50,7 @@ func (o *owner) open() error {
 	return nil
 }
 
-// readClock is a tick's one look at the time.
+// readClock is a turn's look at the time.
 func (o *owner) readClock() { o.now = time.Since(o.hub.epoch) }
 
 // aim sets the timer for a slot.

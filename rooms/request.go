@@ -196,7 +196,7 @@ func (c *client) hello(id uint64, hello wire.Hello) error {
 			c.answer(id, wire.Welcome{Account: who.Account, Name: who.Name, Token: who.Token, Games: h.games.Infos, ShortCommands: true, Limits: wire.Limits{
 				Message: h.cfg.MessageSize, Chat: h.limits.Chat, Rate: h.limits.MessageRate, Burst: h.limits.MessageBurst,
 			}}, nil)
-			c.who, c.versions = &who, hello.Rules
+			c.who, c.versions, c.pongWaits = &who, hello.Rules, hello.PongWaits
 			h.lobby.locate(c, "")
 		}
 	})

@@ -27,6 +27,7 @@ type room struct {
 	rec        *record.Recorder
 	clients    []*client // those who only wait for their last messages too
 	guard      guard
+	pace
 	conditions
 	fate   fate
 	reason string
@@ -64,13 +65,6 @@ const (
 )
 
 const (
-	// maxCatchUp is how many missed steps a room makes up for.
-	maxCatchUp = 15
-	// timeEvery is how often a tick is timed. It shares no factor with the
-	// intervals of patches and keyframes, so all kinds of tick are seen.
-	timeEvery = 7
-	// lanes is how many ticks rooms spread their patches over.
-	lanes = 3
 	// stopWait is how long a slow room gets to reach the keyframe that it should stop on.
 	stopWait = 5 * time.Second
 	// unreachableLimit bounds how long seats are held for a server that no request has reached.
@@ -130,11 +124,7 @@ func (r *room) loop() (err error) {
 	defer r.recoverOwn(&err)
 	r.readClock()
 	r.held = r.origin.plan == nil && r.hub.cfg.Reachable != nil
-	first, lane := slotAt(r.now)+1, r.hub.lanes.Add(1)
-	for (first+lane)%lanes != int64(r.match.Tick())%lanes {
-		first++
-	}
-	r.aim(first)
+	r.chooseLane()
 	r.started = r.now
 	r.reviveBots()
 	for r.fate == running {
@@ -153,56 +143,47 @@ func (r *room) loop() (err error) {
 	return nil
 }
 
-// onTimer runs one tick. A room that is behind comes straight back for the next.
+// onTimer runs one turn. A room that is behind comes straight back for the next.
 func (r *room) onTimer() {
-	r.schedule()
+	r.beginTurn()
 	r.setPaused(r.rec.Stalled())
 	r.prefetch()
 	r.poller.Poll()
 	if r.paused {
 		r.idle()
-		return
+	} else {
+		r.playTurn()
 	}
-	tick := r.match.Tick() + 1
-	patches := tick%r.patchEvery == 0
+	r.endTurn()
+}
+
+// playTurn steps up to the turn's last tick, which alone can be a patch's.
+func (r *room) playTurn() {
+	last := r.tickAfter(0)
+	patches := last%r.patchEvery == 0
 	if patches {
 		r.checkBacklogs()
 	}
-	if r.held {
-		r.holdSeats()
+	began := time.Since(r.hub.epoch)
+	for range r.steps {
+		if r.held {
+			r.holdSeats()
+		}
+		if !r.step() {
+			return
+		}
 	}
-	if !r.step() {
-		return
-	}
+	r.noteCost(time.Since(r.hub.epoch) - began)
 	if patches {
 		r.patch()
-		r.judge(tick)
+		r.judge(last)
 	} else if r.play.Holding() {
 		r.release()
 	}
-	if tick%timeEvery == 0 {
-		r.tally.timed(time.Since(r.hub.epoch) - r.now)
-	}
-	if tick%entity.Second == 0 {
+	if last%entity.Second < r.steps {
 		r.hub.count.take(&r.tally)
 		r.reviveBots()
 	}
-}
-
-// schedule sets the timer for the next tick, and drops those that are too late to make up for.
-func (r *room) schedule() {
-	r.readClock()
-	slot := r.slot
-	if behind := slotAt(r.now) - slot; behind > 0 {
-		r.tally[ticksLate]++
-		if behind > maxCatchUp {
-			// Whole patch intervals are dropped, so the room stays in its lane.
-			dropped := (behind - maxCatchUp + lanes - 1) / lanes * lanes
-			r.tally[ticksDropped] += dropped
-			slot += dropped
-		}
-	}
-	r.aim(slot + 1)
 }
 
 // prefetch asks for the clients' state, which arrives while the sockets are polled.

@@ -129,7 +129,7 @@ func TestBotsAreGuests(t *testing.T) {
 		n := w.start()
 		a, bot, away, b := n.player("a", ""), n.player("bot", ""), n.player("away", ""), n.player("b", "")
 		away.line.hangUp(0)
-		time.Sleep(2 * tick)
+		time.Sleep(4 * tick)
 		a.must(wire.MethodLeave, nil)
 		eventually(t, "the first connected person to be host", func() bool { return bot.now().state.Host == b.id() })
 		b.must(wire.MethodKick, wire.Kick{Player: away.id()}).must(wire.MethodLeave, nil)

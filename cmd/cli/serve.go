@@ -218,7 +218,7 @@ func serveHTTP(l net.Listener, s *server.Server, h http.Handler, tlsConfig *tls.
 	srv := &http.Server{Handler: h, ReadTimeout: 30 * time.Second}
 	s.Guard(srv)
 	if tlsConfig != nil {
-		l = tls.NewListener(l, tlsConfig)
+		l = server.NewTLSListener(l, tlsConfig)
 	}
 	done := make(chan struct{})
 	go func() {

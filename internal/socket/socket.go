@@ -2,6 +2,8 @@
 // implements them on WebSockets and on pipes.
 package socket
 
+import "time"
+
 // A Conn is one client's link, carrying whole messages. It has one owner at a
 // time, the goroutine whose [Poller] holds it, and only that goroutine calls
 // its methods. None of them may block.
@@ -22,8 +24,9 @@ type Conn interface {
 // A Receiver gets what a [Poller] reads from one [Conn]. Its methods are
 // called only from within Poll, and may call Add, Remove, Send and Close.
 type Receiver interface {
-	// Receive gets one message, which is valid until it returns.
-	Receive(msg []byte)
+	// Receive gets one message, which is valid until it returns. It arrived
+	// about age before this Poll, and no earlier than the Poll before.
+	Receive(msg []byte, age time.Duration)
 	// Closed reports, after the last message, that the link has ended. The
 	// code is the peer's close code, wire.CloseLimit if the transport ended the
 	// link for a limit, or else 0.
@@ -41,8 +44,8 @@ type Poller interface {
 	// stay with c, in order, for its next owner.
 	Remove(c Conn)
 	// Poll delivers what has arrived, a bounded amount for each Conn, and
-	// sends what is queued. The owner calls it 60 times a second for as long
-	// as it holds any Conn.
+	// sends what is queued. The owner calls it at least 20 times a second for
+	// as long as it holds any Conn.
 	Poll()
 	// Close frees the Poller, which by then holds no Conn.
 	Close()

@@ -94,19 +94,28 @@ type Pong struct {
 	Time        int64       // from the ping
 	Tick        entity.Tick // the last one stepped
 	Thousandths int         // of a tick, since that one was due: 0 to 999
+	// Waited is the thousandths of a tick for which the ping lay unread. It must be 0 unless the hello had PongWaits.
+	Waited int
 }
 
 // AppendPong appends p.
 func AppendPong(b []byte, p Pong) []byte {
-	b = pack.AppendInt(Begin(b, OpPong, 3), p.Time)
+	b = pack.AppendInt(Begin(b, OpPong, 3+min(p.Waited, 1)), p.Time)
 	b = pack.AppendInt(b, int64(p.Tick))
-	return pack.AppendInt(b, int64(min(max(p.Thousandths, 0), 999)))
+	b = pack.AppendInt(b, int64(min(max(p.Thousandths, 0), 999)))
+	if p.Waited > 0 {
+		b = pack.AppendInt(b, int64(p.Waited))
+	}
+	return b
 }
 
 // ReadPong reads a pong.
 func (m *Message) ReadPong() (Pong, error) {
-	m.Expect(3, 3)
+	m.Expect(3, 4)
 	p := Pong{Time: m.Int(), Tick: entity.Tick(m.Count()), Thousandths: int(m.IntIn(0, 999))}
+	if m.N == 4 {
+		p.Waited = int(m.IntIn(0, math.MaxInt32))
+	}
 	return p, m.Done()
 }
 

@@ -24,6 +24,8 @@ type Hello struct {
 	JWT      string         `json:"jwt,omitempty"`
 	Admin    string         `json:"admin,omitempty"`
 	Rules    map[string]int `json:"rules,omitempty"` // by game: the only rules version that the client can play
+	// PongWaits asks for pongs that say how long their pings waited, and so need not come at once.
+	PongWaits bool `json:"pongWaits,omitempty"`
 }
 
 // Welcome says who the client is and what it can play.

@@ -40,7 +40,7 @@ const (
 	OpSnapshot Op = 19
 	OpPatch    Op = 20
 	OpChecksum Op = 21 // [op, tick, sum]
-	OpPong     Op = 22 // [op, time, tick, thousandths]
+	OpPong     Op = 22 // [op, time, tick, thousandths, waited?]
 	OpRefusal  Op = 23 // [op, seq, code, message]
 	OpLog      Op = 24 // [op, bytes]: the next part of a followed room's log
 )

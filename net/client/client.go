@@ -164,7 +164,7 @@ func (c *Client) Games() []Game { return c.self().Games }
 func (c *Client) connect(ctx context.Context, url string, timeout time.Duration) (_ *link, err error) {
 	hello := wire.Hello{
 		Protocol: wire.Version, Name: c.cfg.Name, Token: cmp.Or(c.Token(), c.cfg.Token),
-		JWT: c.cfg.JWT, Admin: c.cfg.Admin, Rules: c.cfg.Rules,
+		JWT: c.cfg.JWT, Admin: c.cfg.Admin, Rules: c.cfg.Rules, PongWaits: true,
 	}
 	if c.cfg.NewJWT != nil {
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)

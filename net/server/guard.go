@@ -3,12 +3,15 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log"
 	"net"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/tickhall/tickhall/net/server/internal/ws"
 )
 
 // Guard prepares an HTTP server that will serve s or [Server.Admin]. Call it before h serves.
@@ -57,4 +60,10 @@ func (e httpErrors) Write(line []byte) (int, error) {
 		e.s.log.Debug(text)
 	}
 	return len(line), nil
+}
+
+// NewTLSListener takes the place of [tls.NewListener]. Rooms read and write its connections
+// themselves, where those of any other TLS listener need two goroutines each and far more CPU.
+func NewTLSListener(inner net.Listener, config *tls.Config) net.Listener {
+	return ws.NewTLSListener(inner, config)
 }

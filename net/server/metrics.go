@@ -108,7 +108,7 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 	for cause := range ws.Causes {
 		out <- prometheus.MustNewConstMetric(cut, prometheus.CounterValue, float64(s.transport.Cut(cause)), cause.String())
 	}
-	out <- prometheus.MustNewConstHistogram(describe("tick_seconds", "How long a sample of ticks took, reading and sending included."),
+	out <- prometheus.MustNewConstHistogram(describe("tick_seconds", "How long ticks took, reading and sending included."),
 		h.TickTime.Count, h.TickTime.Sum, h.TickTime.Buckets)
 	out <- prometheus.MustNewConstMetric(describe("build_info", "Always 1.", "version"), prometheus.GaugeValue, 1, build.Version())
 }

@@ -135,7 +135,7 @@ func (o *poller) Poll() {
 			hungUp, code := p.hungUp, p.code
 			p.mu.Unlock()
 			if ok {
-				p.receiver.Receive(msg)
+				p.receiver.Receive(msg, 0)
 			} else if p.reported = hungUp; hungUp {
 				p.receiver.Closed(code)
 			} else {

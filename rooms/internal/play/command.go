@@ -21,8 +21,9 @@ type queued struct {
 	refused bool // it is only to be acknowledged in its turn
 }
 
-// Command takes a member's command for the game.
-func (r *Room) Command(m *Member, cmd wire.Command) {
+// Command takes a member's command for the game. A driver that reads commands only every few
+// ticks says in arrived which tick followed the command's arrival. One that names no tick runs then.
+func (r *Room) Command(m *Member, cmd wire.Command, arrived entity.Tick) {
 	s := m.seat
 	if s == nil {
 		r.refuse(m, cmd.Seq, wire.CodeForbidden, "only a player with a seat can send commands")
@@ -32,9 +33,11 @@ func (r *Room) Command(m *Member, cmd wire.Command) {
 		return // sent again after a resume
 	}
 	next := r.match.Tick() + 1
-	s.taken, s.heard = cmd.Seq, next-1
+	s.taken, s.heard = cmd.Seq, max(next, arrived)-1
 	q := queued{ack: wire.Ack{Seq: cmd.Seq}, tick: cmd.Tick, typ: cmd.Type}
-	if cmd.Tick != 0 {
+	if cmd.Tick == 0 {
+		q.tick = arrived
+	} else {
 		q.ack.Early = int(min(max(cmd.Tick-next, -maxEarly), maxEarly))
 	}
 	if r.match.Info().Rewinds {
@@ -104,7 +107,7 @@ func (r *Room) dequeue(s *seat, tick entity.Tick) {
 // abandonQueue forgets the commands that would run after their player has gone.
 // One who comes back sends them again.
 func (r *Room) abandonQueue(s *seat) {
-	r.dequeue(s, r.match.Tick()+1)
+	r.dequeue(s, max(r.match.Tick(), s.heard)+1)
 	r.queued -= len(s.queue)
 	s.queue, s.values, s.taken = nil, nil, s.ack.Seq
 }

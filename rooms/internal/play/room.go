@@ -2,7 +2,7 @@
 // and what each client is told. It has no clock, lock, store or socket.
 //
 // A driver feeds a [Room] what clients and the back end ask, and calls Step 60
-// times a second. Step returns what to record, and Patch prepares what to send.
+// times for each second. Step returns what to record, and Patch prepares what to send.
 // Nothing leaves the room until the driver calls Release with the ticks that
 // are durable, so a crash cannot undo anything that anyone was told.
 //
@@ -122,8 +122,11 @@ type Step struct {
 func (r *Room) Step() Step {
 	next := r.match.Tick() + 1
 	if r.queued > 0 {
-		for _, s := range r.seats {
-			r.dequeue(s, next)
+		for i := range r.seats {
+			if next%2 == 1 {
+				i = len(r.seats) - 1 - i // so that no seat wins every tie
+			}
+			r.dequeue(r.seats[i], next)
 		}
 	}
 	if next >= r.nextAlarm {

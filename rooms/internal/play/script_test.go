@@ -243,7 +243,7 @@ func (s *stage) act(name, verb string, args []string) {
 		s.Disconnect(l.member, Dropped)
 	case "adds":
 		l.seq++
-		s.Command(l.member, wire.Command{Seq: l.seq, Tick: entity.Tick(number(args[1])), N: 1, Values: pack.AppendInt(nil, int64(number(args[0])))})
+		s.Command(l.member, wire.Command{Seq: l.seq, Tick: entity.Tick(number(args[1])), N: 1, Values: pack.AppendInt(nil, int64(number(args[0])))}, entity.Tick(number(append(args, "")[2])))
 	default:
 		l.asked = append(l.asked, verb)
 		params, err := pack.Marshal(map[string]any{"ready": true, "locked": true, "player": number(args[0])})
@@ -300,7 +300,7 @@ func TestWildCommandsTakeNoMemory(t *testing.T) {
 		for _, tick := range []entity.Tick{wire.MaxInt, 1, s.match.Tick() + 59} {
 			s.act("ann", "adds", []string{"1", fmt.Sprint(tick)})
 		}
-		s.Command(s.clients["ann"].member, wire.Command{Seq: 1})
+		s.Command(s.clients["ann"].member, wire.Command{Seq: 1}, 0)
 		s.do([]string{"play", "2"})
 		if kept := cap(s.seats[0].queue) + cap(s.seats[0].values); kept > 400 {
 			t.Fatalf("the seat has space for %d commands and bytes", kept)

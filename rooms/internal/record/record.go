@@ -56,6 +56,8 @@ type StateFunc func() []byte
 const (
 	// backlogLimit is how many ticks wait in memory for a disk, before a gap.
 	backlogLimit = 10 * entity.Second
+	// pollEvery is the longest that a room leaves its recorder alone.
+	pollEvery = 50 * time.Millisecond
 	// keptBuffer is the most memory that a buffer keeps between uses.
 	keptBuffer = 64 << 10
 )
@@ -155,7 +157,7 @@ func (r *Recorder) Flush() {
 }
 
 // Progress gives the last flushed tick that clients may be shown, and the last
-// that a back end may be told of. Ask again after Wake and after each tick.
+// that a back end may be told of. Ask again after Wake and after each turn.
 func (r *Recorder) Progress() (shown, safe entity.Tick) {
 	r.poll()
 	if shown = r.Written(); r.degraded {
@@ -260,8 +262,8 @@ func (r *Recorder) poll() {
 	switch left := r.policy.DegradeAfter - r.lag(); {
 	case left <= 0:
 		r.degrade()
-	case left < time.Second/time.Duration(entity.Second):
-		// The next tick would notice too late.
+	case left < pollEvery:
+		// The room's next turn would notice too late.
 		time.AfterFunc(left, r.w.signal)
 	}
 }

@@ -163,7 +163,7 @@ namespace Tickhall
         {
             var hello = new Map
             {
-                { "protocol", Protocol }, { "name", options.Name }, { "token", welcome["token"].Raw ?? options.Token },
+                { "protocol", Protocol }, { "pongWaits", true }, { "name", options.Name }, { "token", welcome["token"].Raw ?? options.Token },
                 { "admin", options.Admin }, { "rules", options.Rules }, { "jwt", await JwtAsync(token) },
             };
             Loop.CheckOpen();

@@ -18,11 +18,14 @@ namespace Tickhall
 
         public void Delivered(double tick, double sentAt) => Add(up, down, sentAt, (tick * TickTime) - sentAt);
 
-        public void Pong(double tick, double sentAt, double at)
+        /// <summary>Records a pong that left at a tick, after its ping had lain unread for so many ticks.</summary>
+        public void Pong(double tick, double sentAt, double at, double waited)
         {
-            Delivered(tick, sentAt);
+            Delivered(tick - waited, sentAt);
             Received(tick, at);
-            RoundTrip += (at - sentAt - RoundTrip) * (RoundTrip == 0 ? 1 : 0.2);
+            // A wait is an estimate, and may be longer than the whole of a short trip.
+            double trip = Math.Max(at - sentAt - (waited * TickTime), 1);
+            RoundTrip += (trip - RoundTrip) * (RoundTrip == 0 ? 1 : 0.2);
         }
 
         /// <summary>The tick up to which everything that the room sent should have come.</summary>

@@ -312,7 +312,7 @@ namespace Tickhall
                     break;
                 case Op.Pong:
                     double sentAt = reader.Int(), tick = reader.Int() + (reader.Int() / 1000.0);
-                    Clock.Pong(tick, sentAt, Loop.Now);
+                    Clock.Pong(tick, sentAt, Loop.Now, length > 3 ? reader.Int() / 1000.0 : 0);
                     Heard = Math.Max(Heard, tick);
                     break;
                 case Op.Refusal:

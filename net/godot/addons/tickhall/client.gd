@@ -210,6 +210,7 @@ func _dial(address: String, patience_ms: float) -> TickhallResult:
 	if not url.begins_with("ws://") and not url.begins_with("wss://"):
 		return TickhallResult.failure("invalid", '"%s" is not an address such as ws://localhost:7360/ws' % address)
 	var hello := {"protocol": _Wire.PROTOCOL, "name": nickname, "token": token, "rules": rules}
+	hello["pongWaits"] = true
 	if not jwt.is_null():
 		var deadline := _Wire.now() + timeout * 1000.0
 		_fetch_jwt(hello)

@@ -310,7 +310,10 @@ func _message(message: Array) -> void:
 	elif op == _Wire.Op.PONG and _Wire.fits(message, [TYPE_INT, TYPE_INT, TYPE_INT]):
 		var sent_at: float = message[1]
 		var reached: float = message[2] + message[3] / 1000.0
-		_clock.pong(reached, sent_at, _Wire.now())
+		var waited: float = 0.0
+		if _Wire.fits(message, [TYPE_INT, TYPE_INT, TYPE_INT, TYPE_INT]):
+			waited = message[4] / 1000.0
+		_clock.pong(reached, sent_at, _Wire.now(), waited)
 		_heard = maxf(_heard, reached)
 	elif op == _Wire.Op.CHECKSUM and _Wire.fits(message, [TYPE_INT, TYPE_INT]):
 		checks += 1

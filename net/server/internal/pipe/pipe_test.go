@@ -20,8 +20,8 @@ type receiver struct {
 	codes     []int
 }
 
-func (r *receiver) Receive(msg []byte) { r.onReceive(msg) }
-func (r *receiver) Closed(code int)    { r.codes = append(r.codes, code) }
+func (r *receiver) Receive(msg []byte, _ time.Duration) { r.onReceive(msg) }
+func (r *receiver) Closed(code int)                     { r.codes = append(r.codes, code) }
 
 func newPoller() *poll.Poller { return poll.New(func() time.Duration { return 0 }, time.Second) }
 

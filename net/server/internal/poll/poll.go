@@ -1,4 +1,4 @@
-// Package poll reads all of one owner's connections once a tick, without ever blocking. It knows
+// Package poll reads all of one owner's connections in one go, without ever blocking. It knows
 // nothing of what carries their messages: that is the job of a [Source].
 package poll
 
@@ -34,12 +34,19 @@ type Source interface {
 // A Turn is one source's part of a Poll. The poller holds it so that idle sources hold no buffer.
 type Turn struct {
 	Now    time.Duration
-	Buffer []byte // scratch, kept from turn to turn
+	Wall   int64         // the same moment in Unix nanoseconds, which is how the kernel dates a packet
+	Window time.Duration // since the Poll before
+	Buffer []byte        // scratch, kept from turn to turn
 
-	// These are the source's to use, and are zero when a turn starts.
+	// Age is that of the message that Next has just returned. It is Window unless the source sets it.
+	Age time.Duration
+
+	// These are the source's to use. Reads, Rest and More are zero when a turn starts.
 	Reads int
 	Rest  []byte // read and not yet delivered
 	More  bool   // another read may find more
+	// Youngest is the age of the last byte read, and PerByte how much older each one before it is taken to be.
+	Youngest, PerByte time.Duration
 }
 
 // An Entry is a source's place in a poller.
@@ -81,9 +88,12 @@ type Poller struct {
 	epoll   epoll
 	slots   []slot
 	free    []int32
-	scanned int     // slots that epoll does not watch
+	watched int     // slots that epoll watches
+	scanned int     // slots from direct on that it cannot
 	due     []int32 // slots for the next Poll to visit
 	spare   []int32
+	// backward changes with each Poll, so that no source is always heard first.
+	backward bool
 
 	clock      func() time.Duration
 	watchEvery time.Duration
@@ -94,17 +104,21 @@ type Poller struct {
 	scratch []byte
 }
 
+// direct is how many of a poller's slots are simply read on every Poll. Being watched costs a socket
+// more for each packet than an empty read does, so epoll pays only for a crowd that is mostly silent.
+const direct = 32
+
 type slot struct {
 	source   Source
 	receiver socket.Receiver
-	scanned  bool
+	watched  bool
 	due      bool
 	reported bool // its end
 }
 
 // New returns a poller that reads the time from clock, and has its sources watch their timers at the interval.
 func New(clock func() time.Duration, watchEvery time.Duration) *Poller {
-	return &Poller{clock: clock, watchEvery: watchEvery}
+	return &Poller{clock: clock, watchEvery: watchEvery, turn: Turn{Now: clock()}}
 }
 
 // Add takes a connection, which must be a [Source].
@@ -118,10 +132,8 @@ func (p *Poller) Add(conn socket.Conn, r socket.Receiver) {
 	}
 	e.poller = p
 	s := &p.slots[e.slot]
-	*s = slot{source: source, receiver: r, scanned: !p.epoll.add(source.Descriptor(), e.slot), due: s.due}
-	if s.scanned {
-		p.scanned++
-	}
+	*s = slot{source: source, receiver: r, watched: e.slot >= direct && p.epoll.add(source.Descriptor(), e.slot), due: s.due}
+	p.count(e.slot, 1)
 	p.schedule(e.slot)
 }
 
@@ -138,14 +150,21 @@ func (p *Poller) remove(e *Entry) {
 		s.source.Interrupt(&p.turn)
 		p.current = nil
 	}
-	if s.scanned {
-		p.scanned--
-	} else {
+	if s.watched {
 		p.epoll.remove(s.source.Descriptor())
 	}
+	p.count(e.slot, -1)
 	*s = slot{due: s.due}
 	p.free = append(p.free, e.slot)
 	e.poller = nil
+}
+
+func (p *Poller) count(i int32, n int) {
+	if p.slots[i].watched {
+		p.watched += n
+	} else if i >= direct {
+		p.scanned += n
+	}
 }
 
 // Close frees the poller.
@@ -161,7 +180,7 @@ func (p *Poller) schedule(i int32) {
 // Poll gives each source that has news a turn, and delivers its messages.
 func (p *Poller) Poll() {
 	now := p.clock()
-	p.turn.Now = now
+	p.turn.Now, p.turn.Window, p.turn.Wall = now, now-p.turn.Now, time.Now().UnixNano()
 	if len(p.slots) <= prefetch.Most {
 		for i := range p.slots {
 			if source := p.slots[i].source; source != nil {
@@ -169,14 +188,20 @@ func (p *Poller) Poll() {
 			}
 		}
 	}
-	if len(p.slots)-len(p.free) > p.scanned {
+	if p.watched > 0 {
 		p.epoll.ready(p)
 	}
-	if p.scanned > 0 {
-		for i := range p.slots {
-			if p.slots[i].scanned {
-				p.schedule(int32(i))
-			}
+	scan := p.slots
+	if p.scanned == 0 {
+		scan = scan[:min(len(scan), direct)]
+	}
+	p.backward = !p.backward
+	for i := range scan {
+		if p.backward {
+			i = len(scan) - 1 - i
+		}
+		if !scan[i].watched {
+			p.schedule(int32(i))
 		}
 	}
 	due := p.due
@@ -202,9 +227,9 @@ func (p *Poller) visit(i int32) {
 	if source == nil {
 		return
 	}
-	p.current, t.Reads, t.Rest, t.More = source.Place(), 0, nil, false
+	p.current, t.Age, t.Reads, t.Rest, t.More = source.Place(), t.Window, 0, nil, false
 	for msg, ok := source.Next(t); ok; msg, ok = source.Next(t) {
-		if r.Receive(msg); p.current == nil {
+		if r.Receive(msg, t.Age); p.current == nil {
 			return
 		}
 	}

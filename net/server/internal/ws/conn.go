@@ -18,9 +18,11 @@ const maxScratch = 16 << 10
 
 // A link moves a connection's bytes. Only finish may block.
 type link interface {
-	// read returns what has arrived, which may be nothing, and whether the link is still up.
-	read(b []byte) (n int, up bool)
-	// write returns how much of b the link took, and whether it is still up.
+	// read returns what has arrived, which may be nothing, and whether the link is still up. The last
+	// of it came at a time in Unix nanoseconds, which is 0 if the link cannot tell.
+	read(b []byte) (n int, at int64, up bool)
+	// write returns how much of b the link took, and whether it is still up. What it did not
+	// take must be the start of what it is offered next.
 	write(b []byte) (n int, up bool)
 	// unsent is how many of the bytes that write took are still in this process.
 	unsent() int

@@ -27,10 +27,10 @@ type dripping struct {
 	drop  int
 }
 
-func (d *dripping) read(b []byte) (int, bool) {
+func (d *dripping) read(b []byte) (int, int64, bool) {
 	n := copy(b[:min(len(b), d.drop)], d.input)
 	d.input = d.input[n:]
-	return n, n > 0
+	return n, 0, n > 0
 }
 
 func (*dripping) write(b []byte) (int, bool)     { return len(b), true }

@@ -202,8 +202,8 @@ func TestRefusedSocketsAreBoundedToo(t *testing.T) {
 // counter is a receiver that keeps nothing.
 type counter struct{ n int }
 
-func (c *counter) Receive([]byte) { c.n++ }
-func (c *counter) Closed(int)     {}
+func (c *counter) Receive([]byte, time.Duration) { c.n++ }
+func (c *counter) Closed(int)                    {}
 
 // roundTrips returns a function in which each client sends a command and gets a patch.
 func roundTrips(r *rig, clients int) func() {

@@ -3,6 +3,7 @@ package ws
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -30,6 +31,7 @@ func (c *Conn) Next(t *poll.Turn) ([]byte, bool) {
 	}
 	for {
 		if msg, ok := c.message(t); ok {
+			t.Age = min(t.Youngest+t.PerByte*time.Duration(len(t.Rest)), t.Window)
 			return msg, true
 		}
 		if c.putBack(t); !t.More || !c.read(t) {
@@ -54,19 +56,36 @@ func (c *Conn) read(t *poll.Turn) bool {
 	buf, n := t.Buffer[:cap(t.Buffer)], 0
 	if c.unread {
 		// Reading more now would let a client that keeps changing owners pile up input.
-		c.unread = false
+		c.unread, t.Youngest, t.PerByte = false, t.Window, 0
+		c.Wake()
 	} else {
+		var at int64
 		var up bool
-		if n, up = c.link.read(buf[had:]); n == 0 {
+		if n, at, up = c.link.read(buf[had:]); n == 0 {
 			c.ended = !up
 			return false
 		}
+		date(t, n, at)
 	}
 	c.heard = t.Now
 	copy(buf, c.in)
 	t.Reads++
-	t.Rest, t.More = buf[:had+n], had+n == len(buf) && t.Reads < maxReads
+	t.Rest, t.More = buf[:had+n], had+n == len(buf)
+	if t.More && t.Reads == maxReads {
+		// TLS may hold the rest, where epoll cannot see it.
+		t.More = false
+		c.Wake()
+	}
 	return true
+}
+
+// date notes when the n bytes just read came. TCP tells that of the last one alone, so the others
+// are taken to have come evenly since the poll before.
+func date(t *poll.Turn, n int, last int64) {
+	if t.Youngest = 0; last != 0 {
+		t.Youngest = min(max(time.Duration(t.Wall-last), 0), t.Window)
+	}
+	t.PerByte = (t.Window - t.Youngest) / time.Duration(n)
 }
 
 // message takes frames from t.Rest until one finishes a message.

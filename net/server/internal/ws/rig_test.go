@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,10 +30,11 @@ type rig struct {
 	accepted chan *Conn // nil for a refusal
 }
 
-// onEveryPath runs a test on epoll (where there is one), on reader goroutines, and under TLS.
+// onEveryPath runs a test on polled sockets, on reader goroutines, and on both under TLS. In a
+// crowd, polled sockets are read only when epoll reports them.
 func onEveryPath(t *testing.T, limits Limits, test func(*testing.T, *rig)) {
 	t.Parallel()
-	for _, path := range []string{"native", "portable", "tls"} {
+	for _, path := range []string{"native", "native crowd", "portable", "tls", "polled tls", "polled tls crowd"} {
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			test(t, newRig(t, limits, path))
@@ -48,7 +50,15 @@ func newRig(t testing.TB, limits Limits, path string) *rig {
 		c, _ := r.Accept(w, req, addr)
 		r.accepted <- c
 	}))
-	if path == "tls" {
+	if strings.HasSuffix(path, "crowd") {
+		for range 100 {
+			r.Add(new(bystander), new(counter))
+		}
+	}
+	if strings.HasPrefix(path, "polled") {
+		r.server.Listener = underlayListener{r.server.Listener}
+	}
+	if strings.Contains(path, "tls") {
 		r.server.StartTLS()
 	} else {
 		r.server.Start()
@@ -68,17 +78,31 @@ func newRig(t testing.TB, limits Limits, path string) *rig {
 	return r
 }
 
+// A bystander takes up a slot of a poller, and never has anything to say.
+type bystander struct {
+	poll.Source
+	entry poll.Entry
+}
+
+func (b *bystander) Place() *poll.Entry           { return &b.entry }
+func (*bystander) Descriptor() int                { return -1 }
+func (*bystander) Next(*poll.Turn) ([]byte, bool) { return nil, false }
+func (*bystander) Ended() (int, bool)             { return 0, false }
+func (*bystander) Watch(time.Duration)            {}
+func (*bystander) Prefetch()                      {}
+
 // An end is the server's side of a connection. Like a room, it closes a connection that has ended.
 type end struct {
 	*Conn
 	got       [][]byte
+	ages      []time.Duration
 	closed    int // times that Closed was called
 	code      int
 	onReceive func()
 }
 
-func (e *end) Receive(msg []byte) {
-	e.got = append(e.got, bytes.Clone(msg))
+func (e *end) Receive(msg []byte, age time.Duration) {
+	e.got, e.ages = append(e.got, bytes.Clone(msg)), append(e.ages, age)
 	if e.onReceive != nil {
 		e.onReceive()
 	}

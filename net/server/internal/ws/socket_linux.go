@@ -38,31 +38,37 @@ func detach(conn net.Conn) (link, error) {
 		return nil, err
 	}
 	tcp.Close()
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) // without it, reads carry no time
 	return &socket{fd}, nil
-}
-
-// transfer is recvfrom or sendto, which skip the file layer that read and write go through.
-func (s *socket) transfer(call uintptr, b []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)),
-		unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
-	if errno != 0 {
-		return 0, errno
-	}
-	return int(n), 0
 }
 
 func passing(errno unix.Errno) bool {
 	return errno == unix.EAGAIN || errno == unix.EINTR || errno == unix.ENOBUFS || errno == unix.ENOMEM
 }
 
-func (s *socket) read(b []byte) (int, bool) {
-	n, errno := s.transfer(unix.SYS_RECVFROM, b)
-	return n, n > 0 || passing(errno)
+// Reads and writes are socket calls, which skip the file layer that read and write go through.
+
+func (s *socket) read(b []byte) (int, int64, bool) {
+	var stamp struct {
+		unix.Cmsghdr
+		at unix.Timespec
+	}
+	buffer := unix.Iovec{Base: unsafe.SliceData(b), Len: uint64(len(b))}
+	msg := unix.Msghdr{Iov: &buffer, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&stamp)), Controllen: uint64(unsafe.Sizeof(stamp))}
+	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_DONTWAIT)
+	if errno != 0 {
+		return 0, 0, passing(errno)
+	}
+	return int(n), stamp.at.Nano(), n > 0
 }
 
 func (s *socket) write(b []byte) (int, bool) {
-	n, errno := s.transfer(unix.SYS_SENDTO, b)
-	return n, errno == 0 || passing(errno)
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)),
+		unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+	if errno != 0 {
+		return 0, passing(errno)
+	}
+	return int(n), true
 }
 
 func (s *socket) unsent() int     { return 0 }

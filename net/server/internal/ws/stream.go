@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // newLink takes over socket.
@@ -14,7 +15,7 @@ func (t *Transport) newLink(socket net.Conn) link {
 		_ = tcp.SetWriteBuffer(sendBuffer) // a tuning, which the connection works without
 	}
 	if !t.portable {
-		l, err := detach(socket)
+		l, err := polled(socket)
 		if l != nil {
 			return l
 		}
@@ -29,10 +30,31 @@ func (t *Transport) newLink(socket net.Conn) link {
 	return s
 }
 
+// polled returns a link that needs no goroutine, or nil if socket cannot have one.
+func polled(socket net.Conn) (link, error) {
+	secure, ok := socket.(*tls.Conn)
+	if !ok {
+		return detach(socket)
+	}
+	under, ok := secure.NetConn().(*underlay)
+	if !ok {
+		return nil, nil
+	}
+	raw, err := detach(under.Conn)
+	if raw == nil {
+		return nil, err
+	}
+	under.raw = raw
+	return &secureLink{tls: secure, under: under}, nil
+}
+
 // underlying strips TLS, whose Close can block on the peer.
 func underlying(socket net.Conn) net.Conn {
 	if t, ok := socket.(*tls.Conn); ok {
-		return t.NetConn()
+		socket = t.NetConn()
+	}
+	if u, ok := socket.(*underlay); ok {
+		return u.Conn
 	}
 	return socket
 }
@@ -49,6 +71,7 @@ type stream struct {
 	mu        sync.Mutex
 	drained   sync.Cond
 	inbox     []byte
+	arrived   int64 // when the inbox last grew
 	outbox    []byte
 	down      bool // nothing more will be read
 	broken    bool // nothing more can be written
@@ -64,7 +87,7 @@ func (s *stream) readLoop() {
 		n, err := s.socket.Read(buf)
 		s.mu.Lock()
 		if !s.finishing {
-			s.inbox = append(s.inbox, buf[:n]...)
+			s.inbox, s.arrived = append(s.inbox, buf[:n]...), time.Now().UnixNano()
 		}
 		s.down = err != nil
 		s.news.Store(true)
@@ -78,9 +101,9 @@ func (s *stream) readLoop() {
 	}
 }
 
-func (s *stream) read(b []byte) (int, bool) {
+func (s *stream) read(b []byte) (int, int64, bool) {
 	if !s.news.Load() {
-		return 0, true
+		return 0, 0, true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,7 +114,7 @@ func (s *stream) read(b []byte) (int, bool) {
 	}
 	s.news.Store(len(s.inbox) > 0 || s.down)
 	s.drained.Signal()
-	return n, n > 0 || !s.down
+	return n, s.arrived, n > 0 || !s.down
 }
 
 func (s *stream) writeLoop() {

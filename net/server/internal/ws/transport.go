@@ -5,8 +5,8 @@
 // and what it writes is queued (library.go). A whole binary frame, which is nearly all
 // traffic, bypasses it.
 //
-// Bytes move through a link. On Linux that is a bare descriptor, read when the owner's epoll
-// reports it. Elsewhere, and under TLS, it is a net.Conn with a goroutine each way.
+// Bytes move through a link. On Linux that is a bare descriptor, which its owner reads when
+// it polls, with TLS over it if need be. Elsewhere it is a net.Conn with a goroutine each way.
 package ws
 
 import (

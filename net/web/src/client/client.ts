@@ -349,7 +349,7 @@ export class Client extends Opaque {
       throw new TickhallError("invalid", 'there is no global WebSocket: pass one, such as that of the "ws" package');
     }
     const token = this.welcome?.token ?? this.options.token ?? this.guest?.token;
-    const hello = { protocol: PROTOCOL, name, token, admin, rules, jwt: await this.jwt() };
+    const hello = { protocol: PROTOCOL, name, token, admin, rules, pongWaits: true, jwt: await this.jwt() };
     this.checkOpen();
     const start = now();
     const link = new Link(url, WebSocket, this.owner, timeout);

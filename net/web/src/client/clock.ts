@@ -2,6 +2,8 @@ const WINDOW_MS = 10_000;
 const MAX_SAMPLES = 120;
 const STALE_MS = 1000;
 const BUNCH_MS = 4;
+/** A wait is an estimate, and may be longer than the whole of a short trip. */
+const LEAST_ROUND_TRIP_MS = 1;
 /** The most that jitter may add to a delay. Beyond it, a hitch is better than a sluggish game. */
 const MAX_JITTER_MS = 300;
 
@@ -61,10 +63,12 @@ export class Clock {
     this.up.add(at, delay);
   }
 
-  pong(tick: number, sentAt: number, at: number): void {
-    this.delivered(tick, sentAt);
+  /** Records a pong that left at `tick`, after its ping had lain unread for `waited` ticks. */
+  pong(tick: number, sentAt: number, at: number, waited: number): void {
+    this.delivered(tick - waited, sentAt);
     this.received(tick, at);
-    this.roundTrip += (at - sentAt - this.roundTrip) * (this.roundTrip === 0 ? 1 : 0.2);
+    const roundTrip = Math.max(at - sentAt - waited * this.tickMs, LEAST_ROUND_TRIP_MS);
+    this.roundTrip += (roundTrip - this.roundTrip) * (this.roundTrip === 0 ? 1 : 0.2);
   }
 
   /** The tick up to which everything that the room sent should have come by local time `at`. */

@@ -362,7 +362,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     } else if (op === Op.pong) {
       const sentAt = reader.int();
       const tick = reader.int() + reader.int() / 1000;
-      this.clock.pong(tick, sentAt, now());
+      this.clock.pong(tick, sentAt, now(), length > 3 ? reader.int() / 1000 : 0);
       this.heard = Math.max(this.heard, tick);
     } else if (op === Op.checksum) {
       this.checks.done++;

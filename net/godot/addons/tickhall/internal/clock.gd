@@ -80,10 +80,13 @@ func delivered(tick: float, at: float) -> void:
 	up.add(at, delay)
 
 
-func pong(tick: float, sent_at: float, at: float) -> void:
-	delivered(tick, sent_at)
+## Records a pong that left at [param tick], after its ping had lain unread for [param waited] ticks.
+func pong(tick: float, sent_at: float, at: float, waited: float) -> void:
+	delivered(tick - waited, sent_at)
 	received(tick, at)
-	round_trip = lerpf(round_trip, at - sent_at, 0.2 if round_trip > 0.0 else 1.0)
+	# A wait is an estimate, and may be longer than the whole of a short trip.
+	var trip := maxf(at - sent_at - waited * Wire.TICK_MS, 1.0)
+	round_trip = lerpf(round_trip, trip, 0.2 if round_trip > 0.0 else 1.0)
 
 
 ## The tick up to which all that the room sent should have come by [param at]. It is infinite without samples.

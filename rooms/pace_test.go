@@ -1,0 +1,142 @@
+package rooms_test
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/socket"
+	"github.com/tickhall/tickhall/internal/wire"
+	"github.com/tickhall/tickhall/rooms"
+)
+
+type countingPoller struct {
+	socket.Poller
+	polls *atomic.Int64
+}
+
+func (p countingPoller) Poll() {
+	p.polls.Add(1)
+	p.Poller.Poll()
+}
+
+// startCounting starts a node, and returns a function that counts its polls in the next second.
+func startCounting(w *world) (*node, func() int64) {
+	var polls atomic.Int64
+	n := w.start(func(c *rooms.Config) {
+		inner := c.NewPoller
+		c.NewPoller = func() (socket.Poller, error) {
+			p, err := inner()
+			return countingPoller{p, &polls}, err
+		}
+	})
+	return n, func() int64 {
+		time.Sleep(200*time.Millisecond + tick/2)
+		polls.Store(0)
+		time.Sleep(time.Second)
+		return polls.Load()
+	}
+}
+
+func TestARoomWakesOncePerPatchUnlessItsStepsAreCostly(t *testing.T) {
+	for options, polls := range map[string]int64{"": 20, `{"work":1}`: 60} {
+		fake(t, func(t *testing.T, w *world) {
+			n, count := startCounting(w)
+			p := n.player("p", options)
+			time.Sleep(time.Second)
+			from := p.now().tick
+			equal(t, "polls with "+options, count(), polls)
+			within(t, "ticks", p.now().tick-from, 72, 75)
+		})
+	}
+}
+
+func TestATapKeepsItsLength(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		p := w.start().player("p", "")
+		for phase := range 3 {
+			for length := range 8 {
+				p.do("walk", 0)
+				from := p.pawn().Motion.Pos.X
+				time.Sleep(time.Duration(phase)*tick + tick/2)
+				p.send("walk", 60)
+				time.Sleep(time.Duration(length) * tick)
+				p.do("walk", 0)
+				time.Sleep(200 * time.Millisecond)
+				equal(t, fmt.Sprint("ticks walked from phase ", phase), int(p.pawn().Motion.Pos.X.Sub(from).RoundScaled(1)), length)
+			}
+		}
+		w.verify(p.room())
+	})
+}
+
+func TestACommandRunsThoughItsSenderGoesInTheSameTurn(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n := w.start()
+		p, other := n.player("p", ""), n.player("other", "")
+		p.do("add", 0)
+		time.Sleep(2*tick + tick/2)
+		p.send("beep", 1)
+		p.line.hangUp(wire.CloseLeft)
+		time.Sleep(time.Second)
+		equal(t, "beeps", len(other.now().beeps), 1)
+	})
+}
+
+func TestNoSeatWinsEveryTie(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n := w.start()
+		a, b := n.player("a", ""), n.player("b", "")
+		firsts := 0
+		for range 20 {
+			a.do("add", 0)
+			time.Sleep(tick + tick/2)
+			had := len(a.now().beeps)
+			a.send("beep", 1)
+			b.send("beep", 2)
+			a.acked()
+			time.Sleep(3 * tick)
+			if slices.Equal(a.now().beeps[had:], []int32{0, 0, 1}) {
+				firsts++
+			}
+		}
+		equal(t, "ties that the first seat won", firsts, 10)
+	})
+}
+
+func TestAPongSaysHowLongItsPingWaited(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n, count := startCounting(w)
+		p := n.dial().hello(wire.Hello{Name: "p", PongWaits: true}).must(wire.MethodJoinOrCreate, join(""))
+		p.do("add", 0)
+		patch := p.now()
+		time.Sleep(time.Until(patch.lastPatch.Add(tick / 2)))
+		p.line.write(wire.AppendPing(nil, 42))
+		equal(t, "polls", count(), 20)
+		pong := p.now().pongs[0]
+		within(t, "waited", pong.Waited, 2499, 2501)
+		equal(t, "pong", pong, wire.Pong{Time: 42, Tick: patch.tick + 2, Thousandths: 999, Waited: pong.Waited})
+	})
+}
+
+func TestOtherPingsAreAnsweredWithinATick(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n, count := startCounting(w)
+		p := n.player("p", "")
+		p.line.write(wire.AppendPing(nil, 1))
+		p.do("add", 0)
+		patch := p.now()
+		time.Sleep(time.Until(patch.lastPatch.Add(tick / 2)))
+		for i := range entity.Tick(3) {
+			p.line.write(wire.AppendPing(nil, 42))
+			time.Sleep(tick)
+			equal(t, "pong", p.now().pongs[1+i], wire.Pong{Time: 42, Tick: patch.tick + i, Thousandths: 999})
+		}
+		equal(t, "polls while it pings", count(), 60)
+		time.Sleep(time.Second)
+		equal(t, "polls once it has stopped", count(), 20)
+	})
+}
