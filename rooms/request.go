@@ -53,7 +53,7 @@ func (c *client) route(req wire.Request) error {
 		wire.MethodLeaveParty, wire.MethodPartyKick, wire.MethodRejoin:
 		return c.askDesk(req)
 	case wire.MethodLeave, wire.MethodReady, wire.MethodStart, wire.MethodKick, wire.MethodLock,
-		wire.MethodChat, wire.MethodRematch, wire.MethodSeats, wire.MethodShapes:
+		wire.MethodChat, wire.MethodRematch, wire.MethodSeats, wire.MethodShapes, wire.MethodPredict:
 		return c.askRoom(req)
 	}
 	return wire.Errorf(wire.CodeUnknownMethod, "there is no method %q", wire.Clip(req.Method, 40))

@@ -117,6 +117,10 @@ func (m *match) findContacts() {
 	for t := range m.rules.entities {
 		m.findContactsOf(t)
 	}
+	m.orderContacts()
+}
+
+func (m *match) orderContacts() {
 	// Being stable, the sort keeps a physical contact ahead of its geometric twin.
 	slices.SortStableFunc(m.touching, compareContacts)
 	m.touching = slices.CompactFunc(m.touching, func(x, y contact) bool { return compareContacts(x, y) == 0 })
@@ -153,9 +157,8 @@ func (m *match) findContactsOf(t int) {
 	}
 }
 
-// handleContacts tells the game of the contacts that ended, and then of those that hold.
-func (m *match) handleContacts() {
-	m.findContacts()
+// tellContacts tells the game of the contacts that ended, and then of those that hold.
+func (m *match) tellContacts() {
 	for _, c := range m.contacts {
 		if _, holds := slices.BinarySearchFunc(m.touching, c, compareContacts); !holds {
 			m.notify(c, contactEnds)
@@ -197,7 +200,9 @@ func (m *match) endRemovedContacts() {
 func (m *match) notify(c contact, stage contactStage) {
 	for _, h := range c.pair.handlers {
 		if h.stage == stage && (stage == contactEnds || !c.gone()) {
+			m.cause = c.cause()
 			h.call(&m.World, c.a, c.b)
+			m.cause = cause{}
 			m.settle()
 		}
 	}

@@ -48,7 +48,7 @@ func (m *match) CopyFrom(src engine.Match) error {
 	m.outbox.result = o.outbox.result
 
 	// A step that panicked may have left any of these set.
-	m.failure, m.stepping, m.keepOutbox, m.seen = nil, false, false, 0
+	m.failure, m.stepping, m.keepOutbox, m.seen, m.cause = nil, false, false, 0, cause{}
 	m.space.touched, m.space.synced, m.touching = m.space.touched[:0], 0, m.touching[:0]
 	m.interest.built = false
 
@@ -92,6 +92,9 @@ func (m *match) copyEntities(o *match) {
 	theirs := o.store.All()
 	for i, e := range m.store.All() {
 		m.roster.own(e)
+		if e.Layout.Predicted {
+			m.setOrigin(e, o.Origin(theirs[i]))
+		}
 		if e.Layout.Collider {
 			s.copyBody(e.Slot, o.space.body(theirs[i].Slot))
 		}

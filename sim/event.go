@@ -70,7 +70,11 @@ func EmitTo[T any](w *World, to Audience, event T) {
 		*v.(*T) = event
 		m := schema.MemOf(v)
 		w.clip(t.Layout, m)
-		o.events = append(o.events, engine.Event{Type: i, Mem: m, Value: v, To: to.to})
+		ev := engine.Event{Type: i, Mem: m, Value: v, To: to.to}
+		if t.Predicted {
+			ev.Origin = w.origin()
+		}
+		o.events = append(o.events, ev)
 		return
 	}
 	panic(unregistered[T]("RegisterEvent"))

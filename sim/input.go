@@ -115,8 +115,11 @@ func (m *match) command(in *engine.Input) error {
 		return nil
 	}
 	m.seen, m.overfull = in.Seen, false
+	if c.Predicted {
+		m.cause = cause{player: in.Player, seq: in.Seq}
+	}
 	err := c.handle(&m.World, p, value)
-	m.seen = 0
+	m.seen, m.cause = 0, cause{}
 	m.settle()
 	if err != nil {
 		refuse(engine.RefusedByGame, err.Error())

@@ -39,6 +39,8 @@ type entityType struct {
 	place                  *schema.Leaf
 	updates                bool
 	alwaysVisible, rewound bool
+	// private is set if some sent field is not for everyone.
+	private bool
 }
 
 type commandType struct {
@@ -61,7 +63,7 @@ func layoutOf[T any](g *Game, role schema.Role) *schema.Layout {
 	return l
 }
 
-// Trait is an option of [RegisterEntity].
+// Trait is an option of [RegisterEntity]. Commands and events take [Predicted] alone.
 type Trait uint8
 
 const (
@@ -69,7 +71,22 @@ const (
 	AlwaysVisible Trait = iota + 1
 	// Rewound keeps the type's past colliders, for as long as Room.Rewind says.
 	Rewound
+	// Predicted lets a player's client run the game's code ahead of the server: the handler of a command,
+	// and the Update and contacts of an entity that the player owns or that their predicted code spawned
+	// for nobody. An event fires on the client that causes it, at once and not again.
+	//
+	// That client is sent the entity's exact values, with every field that is not tagged sync:"-".
+	// The mark changes no result, so it needs no new rules version.
+	Predicted
 )
+
+// marked reports whether a command or an event is predicted.
+func marked(g *Game, name string, traits []Trait) bool {
+	if slices.ContainsFunc(traits, func(t Trait) bool { return t != Predicted }) {
+		g.failf("%s is no entity, so its only trait can be sim.Predicted", name)
+	}
+	return len(traits) > 0
+}
 
 // RegisterEntity declares T, a struct that embeds entity.Base, as a type of entity. See package
 // entity for its fields and tags. A type with no sync tag is never sent. *T may have these methods:
@@ -82,9 +99,10 @@ func RegisterEntity[T any](g *Game, traits ...Trait) {
 		return
 	}
 	t := entityType{
-		Layout: l, place: l.Place(), make: makeEntities[T],
+		Layout: l, place: l.Place(), make: makeEntities[T], private: isPrivate(l),
 		alwaysVisible: slices.Contains(traits, AlwaysVisible), rewound: slices.Contains(traits, Rewound),
 	}
+	l.Predicted = slices.Contains(traits, Predicted)
 	var p any = new(T)
 	_, t.updates = p.(updater)
 	_, l.Collider = p.(collider)
@@ -103,6 +121,8 @@ func RegisterEntity[T any](g *Game, traits ...Trait) {
 		g.failf("%s.Collider would never be called: declare it as Collider(w *sim.World) (collide.Body, bool)", l.Name)
 	case t.rewound && !l.Collider:
 		g.failf("%s is Rewound but has no Collider method", l.Name)
+	case l.Predicted && len(l.Sent) == 0:
+		g.failf("%s is Predicted but is never sent: give one of its fields a sync tag", l.Name)
 	case l.Name == "" || slices.ContainsFunc(g.entities, func(o entityType) bool { return o.Name == l.Name }):
 		g.failf("%s needs a name that no other entity type has", l.Go)
 	default:
@@ -113,14 +133,15 @@ func RegisterEntity[T any](g *Game, traits ...Trait) {
 // RegisterCommand declares the struct T as something that a player does once, such as a shot.
 // Its values are checked against the ranges in its tags before handle sees them. An error from
 // handle goes back to the sender; it undoes nothing.
-func RegisterCommand[T any](g *Game, name string, handle func(w *World, p Player, command T) error) {
-	registerCommand(g, name, schema.AsMessage, handle)
+func RegisterCommand[T any](g *Game, name string, handle func(w *World, p Player, command T) error, traits ...Trait) {
+	registerCommand(g, name, schema.AsMessage, handle).Predicted = marked(g, name, traits)
 }
 
 // RegisterHeldCommand is RegisterCommand for the position of an input, such as the direction to walk
 // in. Clients send it when it changes and again after a reconnection, so handle should only store it.
-func RegisterHeldCommand[T any](g *Game, name string, handle func(w *World, p Player, command T) error) {
-	registerCommand(g, name, schema.AsMessage, handle).Held = true
+func RegisterHeldCommand[T any](g *Game, name string, handle func(w *World, p Player, command T) error, traits ...Trait) {
+	l := registerCommand(g, name, schema.AsMessage, handle)
+	l.Held, l.Predicted = true, marked(g, name, traits)
 }
 
 // RegisterServerCommand declares a command that only a back end can send, from Go or through the
@@ -149,7 +170,7 @@ func registerCommand[T any](g *Game, name string, role schema.Role, handle func(
 
 // RegisterEvent declares the struct T as something that can happen, for [Emit] and [EmitTo].
 // Clients know it by its type's name.
-func RegisterEvent[T any](g *Game) {
+func RegisterEvent[T any](g *Game, traits ...Trait) {
 	l := layoutOf[T](g, schema.AsServerMessage)
 	if l == nil {
 		return
@@ -157,6 +178,7 @@ func RegisterEvent[T any](g *Game) {
 	if l.Name == "" || slices.ContainsFunc(g.events, func(o eventType) bool { return o.Name == l.Name }) {
 		g.failf("%s needs a name that no other event has", l.Go)
 	}
+	l.Predicted = marked(g, l.Name, traits)
 	g.events = append(g.events, eventType{l, func() any { return new(T) }})
 }
 

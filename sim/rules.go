@@ -54,6 +54,7 @@ func (r *rules) compile() error {
 	}
 	r.compilePairs()
 	r.compileGrid()
+	r.checkMarks()
 	if len(r.mistakes) > 0 {
 		return errors.Join(r.mistakes...)
 	}
@@ -85,7 +86,7 @@ func (r *rules) describe() {
 	for _, t := range r.entities {
 		s.Entities, info.Entities = append(s.Entities, t.Type), append(info.Entities, t.Layout)
 		r.storeTypes = append(r.storeTypes, state.Type{Layout: t.Layout, Make: t.make})
-		info.Rewinds = info.Rewinds || t.rewound
+		info.Rewinds, info.Predicts = info.Rewinds || t.rewound, info.Predicts || t.Predicted
 	}
 	for _, t := range r.commands {
 		s.Commands, info.Commands = append(s.Commands, t.Type), append(info.Commands, t.Layout)
@@ -98,6 +99,7 @@ func (r *rules) describe() {
 	}
 	info.Assets = r.allFiles()
 	info.SchemaJSON = mustJSON(s)
+	info.Build = buildOf(info)
 }
 
 func (r *rules) Info() *engine.Info { return &r.info }

@@ -62,6 +62,9 @@ func (w *World) syncForQuery() {
 
 // settle follows each call of game code.
 func (w *World) settle() {
+	if w.settling != nil {
+		w.settling()
+	}
 	if s := &w.space; len(s.touched) > 0 {
 		w.refresh(s.touched)
 		s.touched, s.synced = s.touched[:0], 0

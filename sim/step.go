@@ -61,6 +61,7 @@ func (m *match) step(inputs []engine.Input) {
 					m.noteCause(engine.Cause{Entity: e.ID, Owner: e.Base.Player})
 				}
 				m.touch(e)
+				m.cause.slot = e.Slot + 1
 				e.Value.(updater).Update(&m.World, stepSeconds)
 				m.settle()
 			}
@@ -68,8 +69,10 @@ func (m *match) step(inputs []engine.Input) {
 		if m.causes != nil {
 			m.noteCause(engine.Cause{})
 		}
+		m.cause = cause{}
 		m.stepPhysics()
-		m.handleContacts()
+		m.findContacts()
+		m.tellContacts()
 		m.run(m.rules.AfterStep)
 	}
 	m.endRemovedContacts()

@@ -34,6 +34,13 @@ type World struct {
 	// physicsMemory is described at engine.PhysicsMemoryOf.
 	physicsMemory []int64
 
+	// cause is the game code that is running, and origins holds, by slot, what spawned each predicted entity.
+	// Neither is state.
+	cause   cause
+	origins []engine.Origin
+	// settling is set in a client's forecast, which looks at what each call of game code has done.
+	settling func()
+
 	maxEntities int
 	// overfull is set when a spawn is turned away.
 	overfull bool
@@ -105,6 +112,9 @@ func Spawn[T any](w *World, values T) *T {
 	*v = values
 	e.Base.ID = e.ID
 	w.roster.own(e)
+	if e.Layout.Predicted {
+		w.setOrigin(e, w.origin())
+	}
 	return v
 }
 

@@ -31,6 +31,7 @@ type botsCmd struct {
 	Lag      time.Duration `placeholder:"100ms" help:"Add this to each round trip."`
 	Jitter   time.Duration `placeholder:"20ms" help:"Vary each round trip by up to this, up or down."`
 	CutEvery time.Duration `placeholder:"5s" help:"Cut each bot's link at random, this far apart on average."`
+	Predict  bool          `help:"Run the game's rules ahead of the server, as a player's client would, and report the error."`
 	JSON     bool          `help:"Print one JSON object."`
 
 	JWTSecret   string `group:"Identity" name:"jwt-secret" placeholder:"SECRET" help:"Log in with JWTs signed by the server's secret."`
@@ -78,7 +79,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 func (c *botsCmd) config(e *env) (cfg bots.Config, err error) {
 	cfg = bots.Config{
 		Preset: c.Preset, Rooms: int(c.Rooms), Room: c.Room, Queue: c.Queue, Players: int(c.Players), Duration: time.Duration(c.Duration),
-		Seed: uint64(rand.Uint32()), InputRate: c.Rate, Lag: c.Lag, Jitter: c.Jitter, CutEvery: c.CutEvery,
+		Seed: uint64(rand.Uint32()), InputRate: c.Rate, Lag: c.Lag, Jitter: c.Jitter, CutEvery: c.CutEvery, Predict: c.Predict,
 	}
 	if cfg.Game, err = e.game(c.Game); err != nil {
 		return cfg, err
@@ -192,5 +193,8 @@ patch gap      p50 %.1f ms, p99 %.1f ms, longest %.1f ms
 input latency  p50 %.1f ms, p99 %.1f ms
 `, cfg.Game.Name(), r.Seconds, cfg.Seed, r.Joined, r.Clients, r.Errors, r.Rooms, r.Checks, r.Desyncs, r.Reconnects, r.LostTicks,
 		r.DownBytes, r.Patches, r.UpBytes, r.UpMessages, r.Refusals, r.PatchGapP50, r.PatchGapP99, r.PatchGapMax, r.InputLatencyP50, r.InputLatencyP99)
+	if p := r.Prediction; p != nil && err == nil {
+		_, err = fmt.Fprintf(w, "prediction     %d ticks; error p99 %g units, largest %g\n", p.PredictedTicks, p.PredictionErrorP99, p.PredictionErrorMax)
+	}
 	return err
 }

@@ -52,6 +52,11 @@ type Match interface {
 	// Teleported lists the entities, removed ones too, with a motion that teleported in the last step.
 	Teleported() []*state.Entity
 
+	// Predictor is the player who may predict an entity and know its exact values, or 0.
+	Predictor(e *state.Entity) entity.PlayerID
+	// Origin is zero for an entity that no client can have foreseen, and for all after a restore.
+	Origin(e *state.Entity) Origin
+
 	// CheckCommand reads the values of a client's command of this type from r, checks them, and
 	// appends their canonical form, for Input.Values, to dst. It allocates only for strings and errors.
 	// The error is ErrServerOnly, or says what is wrong with the values. It does not call r.End.
@@ -188,6 +193,8 @@ type Event struct {
 	// Value points to the game's struct.
 	Value any
 	To    Audience
+	// Origin is zero unless the type is predicted.
+	Origin Origin
 }
 
 // Audience says who gets an event. The zero Audience is everyone. Viewers with All get every event.

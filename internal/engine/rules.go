@@ -49,6 +49,9 @@ type Rules interface {
 	// upgrade hook. One of a newer version, or of this version with other fields, is refused.
 	Restore(setup Setup, keyframe []byte) (Match, error)
 
+	// NewForecast makes the small world of a client that predicts.
+	NewForecast(ForecastSetup) (Forecast, error)
+
 	// NewBot returns a bot with its own memory and random numbers, or nil if the game has none.
 	// Assets are the public ones of its room, and need Data only if Info lacks their hashes. Without
 	// any, the bot reads this build's.
@@ -81,6 +84,11 @@ type Info struct {
 	// Rewinds is set if the game looks at Input.Seen. Otherwise a room should not record it.
 	Rewinds bool
 	HasBot  bool
+	// Predicts is set if the game marks an entity type as predicted.
+	Predicts bool
+	// Build stands for all that a predicting client and its server must agree on: the name, the rules
+	// version, the schema, the unsent fields and the marks.
+	Build uint32
 }
 
 // Config is a room's checked options, and the kind of room that they ask for.

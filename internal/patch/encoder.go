@@ -44,6 +44,8 @@ type Encoder struct {
 	grid  gridState
 	forks forks
 	sides sides
+
+	claims claims
 }
 
 // A record is one entity as clients believe it.
@@ -92,6 +94,7 @@ type interval struct {
 	players []entity.PlayerID
 	remains []remains
 	traces  []engine.Trace
+	births  []birth
 }
 
 // keptTraces is the most that an interval keeps memory for. A round may begin with far more spawns than follow.
@@ -99,6 +102,7 @@ const keptTraces = 1 << 14
 
 func (in *interval) reset() {
 	in.events, in.players, in.remains, in.traces = in.events[:0], in.players[:0], in.remains[:0], in.traces[:0]
+	in.births = in.births[:0]
 	if cap(in.traces) > keptTraces {
 		in.traces = nil
 	}
@@ -149,6 +153,9 @@ func (e *Encoder) Observe() {
 	for _, src := range store.Spawned() {
 		if e.spawn(src); e.filtered && e.recordOf(src) != nil {
 			e.recordOf(src).noted = e.trace(src)
+		}
+		if e.claims.wanted && src.Layout.Predicted {
+			e.noteBirth(src)
 		}
 	}
 	for _, src := range e.match.Teleported() {

@@ -13,6 +13,8 @@ type event struct {
 	trace int32             // in a filtered game, of the entity whose viewers get it
 	now   values
 	coded run
+
+	origin engine.Origin
 }
 
 // noTrace stands for an entity that was gone by the end of the step.
@@ -21,7 +23,7 @@ const noTrace = -1
 // noteEvent keeps an event of the last step until the next diff.
 func (e *Encoder) noteEvent(ev engine.Event) {
 	in, s := e.pending, e.events[ev.Type]
-	noted := event{shape: s, tick: e.observed, to: ev.To, now: in.clone(s.zero)}
+	noted := event{shape: s, tick: e.observed, to: ev.To, origin: ev.Origin, now: in.clone(s.zero)}
 	e.capture(s, ev.Mem, noted.now)
 	if ev.To.Kind == engine.ToTeam && ev.To.ID != 0 {
 		start := len(in.players)

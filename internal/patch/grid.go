@@ -98,4 +98,7 @@ func (m *Mirror) Grid() *entity.Grid {
 	return &m.grid
 }
 
-func (m *Mirror) readGrid(r *reader) { tiles.Read(&r.Reader, &m.grid) }
+func (m *Mirror) readGrid(r *reader) {
+	m.update.Grid = true
+	tiles.Read(&r.Reader, &m.grid)
+}

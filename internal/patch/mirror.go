@@ -55,10 +55,14 @@ type Value struct {
 // Type describes the value.
 func (v Value) Type() *schema.Type { return v.shape.Type }
 
+// Index is the place of the value's type in the schema.
+func (v Value) Index() int { return v.shape.index }
+
 // An Update is what one snapshot or patch did. It and all that it points to last until the next Apply.
 type Update struct {
 	Snapshot bool
 	Lost     bool // events were lost before this snapshot
+	Grid     bool // it had news of the grid
 	Added    []Addition
 	Changed  []Change
 	Removed  []Removal

@@ -28,6 +28,7 @@ type Viewer struct {
 	// The forks among those, in ID order.
 	forks, oldForks []*fork
 	gaze            engine.Gaze
+	exact           *exactBelief // nil unless the client predicts
 }
 
 // NewViewer returns a viewer whose client holds nothing yet.
@@ -93,6 +94,9 @@ func (v *Viewer) AppendSnapshot(dst []byte, ack wire.Ack, lost bool) []byte {
 	events := v.round != e.round && e.tick == e.match.Tick()
 	lost = lost || v.round != 0 && v.round != e.round && (!events || v.round != e.round-1)
 	v.advance()
+	if v.exact != nil {
+		v.exact.restart, v.exact.eventless = true, !events
+	}
 	b.reset(0)
 	if v.filtered {
 		shown := v.look(false)

@@ -14,6 +14,10 @@ type Layout struct {
 	Sent []Leaf
 	// Cells lists everything that an entity holds, sent or not, starting with id, player and team.
 	Cells []Cell
+	// MotionCells gives each motion's place in Cells, where it has x, y, the velocity's x and y, and its teleports.
+	MotionCells []int
+	// Predicted is the game's mark on an entity, a command or an event.
+	Predicted bool
 	// Refers is set for options that hold a Go slice or map, which a copy of the struct shares.
 	Refers bool
 

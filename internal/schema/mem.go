@@ -41,6 +41,8 @@ type Cell struct {
 	Kind Kind
 	// Most is the bound of an entity.List or Map whose length the cell holds. Otherwise it is 0.
 	Most int64
+	// Secret is set within a field that is tagged "-", which not even a predicting owner gets.
+	Secret bool
 
 	offset uintptr
 }

@@ -168,9 +168,13 @@ func (p *parser) member(parent reflect.Type, sf reflect.StructField, at place, t
 	}
 	p.paths[at.path] = true
 	at.top = false
+	first := len(p.layout.Cells)
 	f, err := p.value(sf.Type, at, tg)
 	if err != nil {
 		return f, err
+	}
+	for i := first; tg.skip && i < len(p.layout.Cells); i++ {
+		p.layout.Cells[i].Secret = true
 	}
 	if (f.Kind.Whole() || f.Kind == String) && (tg.threshold != outer.threshold || tg.precision != outer.precision) {
 		return fail(fmt.Errorf("a %s is always exact: drop threshold and precision, or use fixed.Num", f.Kind))
@@ -260,7 +264,7 @@ func (p *parser) addCells(f *Field, at place, size uintptr) {
 		}
 		if f.Kind == Motion {
 			l.addCell(Cell{Path: at.path + ".jumps", Kind: Uint32, offset: at.offset + jumpsOffset}, 4)
-			l.motions = append(l.motions, at.offset)
+			l.motions, l.MotionCells = append(l.motions, at.offset), append(l.MotionCells, len(l.Cells)-5)
 		}
 	default:
 		l.addCell(cell, size)

@@ -25,6 +25,7 @@ const (
 	MethodLock    = "lock"    // Lock
 	MethodChat    = "chat"    // Say
 	MethodRematch = "rematch" // nil
+	MethodPredict = "predict" // Predict
 )
 
 // The methods inside a room that have a result.
@@ -87,6 +88,11 @@ type Follow struct {
 	Ticket string `json:"ticket,omitempty"`
 }
 
+// Predict asks for a snapshot, and from then on for exact values.
+type Predict struct {
+	Build uint32 `json:"build"` // of the client's copy of the game
+}
+
 // Following answers Follow.
 type Following struct {
 	Room    string `json:"room"`
@@ -118,6 +124,7 @@ type Joined struct {
 	State       RoomState         `json:"state"`
 	Chat        []ChatLine        `json:"chat,omitempty"`     // the latest lines
 	Lockstep    bool              `json:"lockstep,omitempty"` // the room answers OpLockstep
+	Predicts    bool              `json:"predicts,omitempty"` // whether the game marks anything as predicted
 }
 
 // RoomState is what a room knows beside its game's entities.

@@ -43,6 +43,7 @@ const (
 	OpPong     Op = 22 // [op, time, tick, thousandths, waited?]
 	OpRefusal  Op = 23 // [op, seq, code, message]
 	OpLog      Op = 24 // [op, bytes]: the next part of a followed room's log
+	OpExact    Op = 25 // [op, bytes]: what a predicting client needs beside the snapshot or patch that follows
 )
 
 // WebSocket close codes. The reason starts with an error code and a colon where one applies.

@@ -50,6 +50,7 @@ type bot struct {
 	lastPatch time.Time // zero outside play
 	highest   entity.Tick
 	askAt     time.Time
+	worst     float64 // of the corrections in a frame
 }
 
 type command struct {
@@ -206,6 +207,11 @@ func (b *bot) play(ctx context.Context) (err error) {
 		return err
 	}
 	b.brain = b.rules.NewBot(b.rand.Uint64(), assets...)
+	if err := b.predict(ctx); ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	b.room.OnPatch = b.patched
 	b.room.OnRefusal = func(uint64, *client.Error) { b.tally.refusals.Add(1) }
 
@@ -254,10 +260,14 @@ func (b *bot) play(ctx context.Context) (err error) {
 
 func (b *bot) poll() error {
 	err := b.room.Poll()
+	if b.Predict && err == nil {
+		err = b.frame()
+	}
 	if now := b.room.Stats(); now != b.stats {
 		b.tally.checks.Add(int64(now.Checks - b.stats.Checks))
 		b.tally.desyncs.Add(int64(now.Desyncs - b.stats.Desyncs))
 		b.tally.reconnects.Add(int64(now.Reconnects - b.stats.Reconnects))
+		b.tally.predictedTicks.Add(int64(now.PredictedTicks - b.stats.PredictedTicks))
 		b.stats = now
 	}
 	return err

@@ -50,6 +50,8 @@ type Config struct {
 	Lag, Jitter time.Duration
 	// CutEvery is the mean time between random cuts of one bot's link. With 0 there are none.
 	CutEvery time.Duration
+	// Predict has each bot run the game's rules ahead of its room, as a player's client would, and report the error.
+	Predict bool
 
 	// OnJoin, if set, hears whether each bot got a seat. It is called from many goroutines.
 	OnJoin func(err error)
@@ -118,8 +120,11 @@ func Run(ctx context.Context, cfg Config) (Report, error) {
 	if !rules.Info().HasBot {
 		return Report{}, fmt.Errorf("the game %s has no bot: set its NewBot", cfg.Game.Name())
 	}
+	if cfg.Predict && !rules.Info().Predicts {
+		return Report{}, fmt.Errorf("the game %s predicts nothing: pass sim.Predicted to RegisterEntity for what a player steers", cfg.Game.Name())
+	}
 	r := &run{Config: cfg, rules: rules, joining: make(chan struct{}, joiningAtOnce)}
-	r.tally.clients = cfg.Rooms * cfg.Players
+	r.tally.clients, r.tally.predicts = cfg.Rooms*cfg.Players, cfg.Predict
 	// The clock stops before the bots do, so that their leaving is not measured.
 	playing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()

@@ -44,6 +44,18 @@ type Report struct {
 	// Milliseconds from sending a command to getting the patch that acknowledges it.
 	InputLatencyP50 float64 `json:"input_latency_ms_p50"`
 	InputLatencyP99 float64 `json:"input_latency_ms_p99"`
+
+	// Prediction is nil unless the bots predict.
+	*Prediction
+}
+
+// Prediction is how well the bots' clients foresaw their own entities.
+type Prediction struct {
+	// PredictedTicks counts the ticks that were run ahead of a room, each once for each bot.
+	PredictedTicks int64 `json:"predicted_ticks"`
+	// In units, how far a patch moved a bot's predicted entities at most. Teleports are left out.
+	PredictionErrorP99 float64 `json:"prediction_error_p99"`
+	PredictionErrorMax float64 `json:"prediction_error_max"`
 }
 
 // A Failure is one cause, and the number of bots that it ended.
@@ -73,11 +85,14 @@ var ownPort = regexp.MustCompile(`\S+:\d+->`)
 // A tally is where all the bots of a run count.
 type tally struct {
 	clients   int
+	predicts  bool
 	measuring atomic.Bool
 
 	checks, desyncs, reconnects, refusals, lostTicks atomic.Int64
 	patches, bytesDown, bytesUp, messagesUp          atomic.Int64
 	gaps, latencies                                  histogram
+	predictedTicks                                   atomic.Int64
+	misses                                           histogram // with a unit as a second
 
 	mu             sync.Mutex
 	joined, seated int
@@ -139,6 +154,9 @@ func (t *tally) report() (r Report) {
 			Patches: rate(&t.patches), DownBytes: rate(&t.bytesDown), UpBytes: rate(&t.bytesUp), UpMessages: rate(&t.messagesUp),
 			PatchGapP50: t.gaps.quantile(0.5), PatchGapP99: t.gaps.quantile(0.99), PatchGapMax: t.gaps.quantile(1),
 			InputLatencyP50: t.latencies.quantile(0.5), InputLatencyP99: t.latencies.quantile(0.99),
+		}
+		if t.predicts {
+			r.Prediction = &Prediction{t.predictedTicks.Load(), t.miss(0.99), t.miss(1)}
 		}
 		for _, cause := range slices.Sorted(maps.Keys(t.causes)) {
 			r.Errors += t.causes[cause]

@@ -43,6 +43,7 @@ type link struct {
 	allowance atomic.Pointer[allowance] // nil until the hello is answered
 	largest   atomic.Int64              // the size of the largest message since then
 	quit      atomic.Bool               // whether closing gives up the seat
+	lead      atomic.Pointer[lead]      // set if pings are timed, for a prediction
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -105,6 +106,7 @@ func (l *link) beat() {
 		case <-ticker.C:
 		}
 		var msg []byte
+		timed := l.lead.Load() != nil && l.checks.Load()
 		quiet, inRoom := l.quiet.Add(1), l.checks.Load()
 		switch brisk := inRoom || l.searching.Load(); {
 		case quiet > giveUpAfter, brisk && quiet >= roomGiveUpAfter && !l.downloading():
@@ -115,12 +117,24 @@ func (l *link) beat() {
 			msg = ping
 		}
 		// A write to a full socket blocks, and this goroutine must stay free to close it.
-		if msg != nil && busy.CompareAndSwap(false, true) {
+		if (msg != nil || timed) && busy.CompareAndSwap(false, true) {
 			l.client.tasks.Go(func() {
-				l.write(msg)
+				if timed {
+					l.ping()
+				}
+				if msg != nil {
+					l.write(msg)
+				}
 				busy.Store(false)
 			})
 		}
+	}
+}
+
+// ping sends the time in milliseconds, which is never 0.
+func (l *link) ping() {
+	if lead := l.lead.Load(); lead != nil {
+		l.write(wire.AppendPing(nil, max(lead.now().Milliseconds(), 1)))
 	}
 }
 
@@ -338,6 +352,7 @@ func (l *link) leave(cause error) {
 	if p := l.place; p != nil {
 		l.place = nil
 		l.checks.Store(false)
+		l.lead.Store(nil)
 		l.client.exit(p, cause)
 	}
 }

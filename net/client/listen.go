@@ -7,22 +7,54 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/patch"
+	"github.com/tickhall/tickhall/internal/predict"
 	"github.com/tickhall/tickhall/internal/schema"
 )
 
 type listeners struct {
-	add    []func(patch.Addition)
-	change []func(patch.Change)
-	event  []func(patch.Event)
-	remove []func(patch.Removal)
+	add      []func(subject, Arrival)
+	change   []func(patch.Change)
+	event    []func(patch.Event)
+	foreseen []func(*predict.Event)
+	remove   []func(subject, Departure)
+}
+
+// A subject is an entity of the mirror's, with the tick to reckon it to, or else a predicted one.
+type subject struct {
+	held  *patch.Entity
+	tick  entity.Tick
+	ahead *predict.Entity
+}
+
+func (s subject) is(name string) bool {
+	if s.ahead != nil {
+		return s.ahead.Layout.Name == name
+	}
+	return s.held.Type().Name == name
 }
 
 // tell puts events before removals, so that an event can still be matched to what it is about.
-func (l *listeners) tell(u *patch.Update) {
-	tellEach(l.add, u.Added)
+func (l *listeners) tell(u *patch.Update, tick entity.Tick) {
+	for _, a := range u.Added {
+		l.tellAdd(subject{held: a.Entity, tick: tick}, Arrival{Spawned: a.Spawned, Tick: a.Tick})
+	}
 	tellEach(l.change, u.Changed)
 	tellEach(l.event, u.Events)
-	tellEach(l.remove, u.Removed)
+	for _, gone := range u.Removed {
+		l.tellRemove(subject{held: gone.Entity, tick: gone.Tick}, Departure{Destroyed: gone.Destroyed, Tick: gone.Tick})
+	}
+}
+
+func (l *listeners) tellAdd(s subject, how Arrival) {
+	for _, f := range l.add {
+		f(s, how)
+	}
+}
+
+func (l *listeners) tellRemove(s subject, how Departure) {
+	for _, f := range l.remove {
+		f(s, how)
+	}
 }
 
 func tellEach[T any](listeners []func(T), items []T) {
@@ -46,6 +78,8 @@ func mustLayout[T any](role schema.Role) *schema.Layout {
 type Arrival struct {
 	Spawned bool // and did not just come into view
 	Tick    entity.Tick
+	// Predicted is set for what [Room.Frame] tells of ahead of the server. Tick is then the last patch's.
+	Predicted bool
 }
 
 // A Change is an entity before and after a patch, both with positions as of that patch's tick.
@@ -59,6 +93,8 @@ type Change[T any] struct {
 type Departure struct {
 	Destroyed bool // and did not just leave the view
 	Tick      entity.Tick
+	// Predicted is as in [Arrival]. It is also set for a predicted spawn that the server has refused.
+	Predicted bool
 }
 
 // OnAdd calls f for each T that is spawned or comes into view from now on.
@@ -68,9 +104,9 @@ type Departure struct {
 // then the view holds the whole patch.
 func OnAdd[T any](r *Room, f func(e T, how Arrival)) {
 	name := mustLayout[T](schema.AsEntity).Name
-	r.listeners.add = append(r.listeners.add, func(a patch.Addition) {
-		if a.Type().Name == name {
-			f(read[T](r, a.Entity, r.mirror.Tick()), Arrival{a.Spawned, a.Tick})
+	r.listeners.add = append(r.listeners.add, func(s subject, how Arrival) {
+		if s.is(name) {
+			f(read[T](r, s), how)
 		}
 	})
 }
@@ -97,7 +133,7 @@ func OnChange[T any](r *Room, f func(Change[T]), fields ...string) {
 			wanted = wanted || c.Fields>>i&1 != 0 && slices.Contains(fields, c.Type().Fields[i].Name)
 		}
 		if tick := r.mirror.Tick(); wanted {
-			f(Change[T]{read[T](r, c.Old, tick), read[T](r, c.Entity, tick), c.Teleported})
+			f(Change[T]{read[T](r, subject{held: c.Old, tick: tick}), read[T](r, subject{held: c.Entity, tick: tick}), c.Teleported})
 		}
 	})
 }
@@ -105,9 +141,9 @@ func OnChange[T any](r *Room, f func(Change[T]), fields ...string) {
 // OnRemove calls f for each T that is destroyed or leaves the view. Its position is as of that tick.
 func OnRemove[T any](r *Room, f func(e T, how Departure)) {
 	name := mustLayout[T](schema.AsEntity).Name
-	r.listeners.remove = append(r.listeners.remove, func(gone patch.Removal) {
-		if gone.Type().Name == name {
-			f(read[T](r, gone.Entity, gone.Tick), Departure{gone.Destroyed, gone.Tick})
+	r.listeners.remove = append(r.listeners.remove, func(s subject, how Departure) {
+		if s.is(name) {
+			f(read[T](r, s), how)
 		}
 	})
 }
@@ -119,12 +155,28 @@ func OnEvent[T any](r *Room, f func(event T, tick entity.Tick)) {
 		if ev.Type().Name == name {
 			var event T
 			r.mirror.ReadEvent(ev, &event)
+			if p := r.predicting(); p != nil {
+				predict.Rename(&event, schema.AsMessage, p.core.Key)
+			}
+			f(event, ev.Tick)
+		}
+	})
+	r.listeners.foreseen = append(r.listeners.foreseen, func(ev *predict.Event) {
+		var event T
+		if ev.Read(&event) {
 			f(event, ev.Tick)
 		}
 	})
 }
 
-func read[T any](r *Room, e *patch.Entity, tick entity.Tick) (value T) {
-	r.mirror.ReadEntity(e, tick, &value)
+func read[T any](r *Room, s subject) (value T) {
+	if s.ahead != nil {
+		s.ahead.Read(&value)
+		return value
+	}
+	r.mirror.ReadEntity(s.held, s.tick, &value)
+	if p := r.predicting(); p != nil {
+		predict.Rename(&value, schema.AsEntity, p.core.Key)
+	}
 	return value
 }

@@ -31,6 +31,8 @@ type seat struct {
 	acked  atomic.Uint64
 	seen   atomic.Int64 // the tick that polling has reached
 
+	prediction atomic.Pointer[prediction] // nil unless the program has asked for it
+
 	// The link's goroutine never takes mu, which is held across writes to keep commands in order.
 	mu      sync.Mutex
 	sending *joined // the one that unacked has been encoded for
@@ -92,28 +94,39 @@ func (s *seat) count(match func(*command) bool) (n int) {
 // send needs s.mu, like the other methods that do not take it.
 func (s *seat) send(c command) (uint64, error) {
 	c.Seq = s.seq + 1
+	p := s.prediction.Load()
+	if p != nil {
+		p.prepare(&c)
+	}
 	if err := s.encode(&c); err != nil {
 		return 0, err
 	}
 	acked := s.acked.Load()
 	s.unacked = slices.DeleteFunc(s.unacked, func(old command) bool { return old.written && old.Seq <= acked })
 	if c.held {
-		c.Seq = s.hold(c)
+		c = s.hold(c)
 	} else if n := s.count(func(old *command) bool { return !old.held }); n >= maxUnacked {
 		return 0, fmt.Errorf("%w: the room has yet to acknowledge %d commands", ErrBacklog, n)
 	} else {
 		s.seq, s.urgent, s.unacked = c.Seq, c.Seq, append(s.unacked, c)
 	}
+	if p != nil {
+		p.give(c.Command)
+	}
 	s.pump()
 	return c.Seq, nil
 }
 
-// hold queues a held command or merges it with one that waits, and returns its number. It refuses none, or a player
-// could be left walking.
-func (s *seat) hold(c command) uint64 {
+// hold queues a held command or merges it with one that waits, and returns it with its number. It refuses none, or a
+// player could be left walking.
+func (s *seat) hold(c command) command {
 	same := func(old command) bool { return old.name == c.name }
 	if i := slices.IndexFunc(s.held, same); i >= 0 {
 		c.before = s.held[i].Values
+		// The two ends of a tap must not be meant for one tick.
+		if last := &s.held[i]; c.Tick != 0 && c.Tick <= last.Tick && last.Tick < c.Tick+maxTaps && last.isTap(c.Values) {
+			c.Tick = last.Tick + 1
+		}
 		s.held = slices.Delete(s.held, i, i+1)
 	}
 	if s.sending.link.ctx.Err() != nil {
@@ -134,7 +147,7 @@ func (s *seat) hold(c command) uint64 {
 		s.seq, s.unacked = c.Seq, append(s.unacked, c)
 	}
 	s.held = append(s.held, c)
-	return c.Seq
+	return c
 }
 
 // encode fills in a command's type and values under the current schema, and checks its size.

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/patch"
+	"github.com/tickhall/tickhall/internal/predict"
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
@@ -79,13 +81,20 @@ func (r *Room) Run(ctx context.Context) error { return r.Until(ctx, func() bool 
 // rejoin keeps the mirror unless the schema has changed, so that the snapshot reports only what differs.
 func (r *Room) rejoin(j *joined) {
 	old := r.joined
-	if !bytes.Equal(old.Schema, j.Schema) || !bytes.Equal(old.Options, j.Options) || old.Player != j.Player {
+	// Entities that are known by a prediction's keys cannot outlast it, nor can it outlast the room's rules.
+	fresh := !bytes.Equal(old.Schema, j.Schema) || !bytes.Equal(old.Options, j.Options) || old.Player != j.Player ||
+		r.predicting() != nil && !maps.Equal(old.Assets, j.Assets)
+	if fresh {
+		if p := r.predicting(); p != nil {
+			r.tellFrame(p, &predict.Frame{})
+		}
 		var u patch.Update
 		for _, e := range r.mirror.Entities() {
 			u.Removed = append(u.Removed, patch.Removal{Entity: e, Tick: r.mirror.Tick()})
 		}
-		r.listeners.tell(&u)
+		r.listeners.tell(&u, r.mirror.Tick())
 		r.mirror = j.mirror
+		r.renewPrediction(j)
 	}
 	r.joined, r.history, r.loaded, r.repairing = j, j.Chat, false, true
 	r.setState(j.State)
@@ -102,9 +111,10 @@ func (r *Room) handle(msg []byte, at time.Time) error {
 	if err != nil {
 		return err
 	}
+	news := r.foresee(msg)
 	switch m.Op {
 	case wire.OpSnapshot, wire.OpPatch:
-		return r.apply(m.Op, msg, at)
+		return r.apply(m.Op, msg, at, news)
 	case wire.OpChecksum:
 		sum, err := m.ReadChecksum()
 		if err == nil && !r.repairing {
@@ -126,7 +136,7 @@ func (r *Room) handle(msg []byte, at time.Time) error {
 	return nil
 }
 
-func (r *Room) apply(op wire.Op, msg []byte, at time.Time) error {
+func (r *Room) apply(op wire.Op, msg []byte, at time.Time, news predict.News) error {
 	if r.repairing && op == wire.OpPatch {
 		return nil
 	}
@@ -142,7 +152,11 @@ func (r *Room) apply(op wire.Op, msg []byte, at time.Time) error {
 	}
 	r.loaded, r.repairing, r.arrived = true, false, at
 	r.seat.seen.Store(int64(r.mirror.Tick()))
-	r.listeners.tell(u)
+	if p := r.predicting(); p != nil {
+		r.listeners.tell(p.untold(u, news), r.mirror.Tick())
+	} else {
+		r.listeners.tell(u, r.mirror.Tick())
+	}
 	if ack := r.mirror.Ack(); r.OnPatch != nil {
 		r.OnPatch(Patch{r.mirror.Tick(), at, ack.Seq, ack.Early, u.Snapshot, u.Lost})
 	}

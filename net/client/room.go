@@ -18,6 +18,7 @@ import (
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/patch"
+	"github.com/tickhall/tickhall/internal/predict"
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
@@ -25,7 +26,7 @@ import (
 //
 // What arrives waits until it is polled, so callbacks that are set before the first poll miss nothing. They run
 // within [Room.Poll], and may call any method but those that poll. The goroutine that polls owns the callbacks, the
-// views, State, Paused, History, Now and Stats. The other methods are safe for concurrent use.
+// views, Predict, Frame, State, Paused, History, Now and Stats. The other methods are safe for concurrent use.
 type Room struct {
 	// OnState hears of each change of phase, host, lock or roster.
 	OnState func(State)
@@ -40,6 +41,8 @@ type Room struct {
 	OnReconnect func()
 	// OnPause hears of each change of [Room.Paused].
 	OnPause func(paused bool)
+	// OnCorrection hears, within [Room.Frame], where the prediction was wrong.
+	OnCorrection func(Correction)
 
 	client *Client
 	inbox  *inbox
@@ -124,6 +127,9 @@ type Stats struct {
 	Checks     int // checksums compared
 	Desyncs    int // mismatches and patches that did not fit, each repaired by a snapshot
 	Reconnects int
+	// PredictedTicks counts each tick that was run ahead of the room once, however often it was replayed.
+	// Comparisons counts the frames in which a patch was compared with the prediction.
+	PredictedTicks, Comparisons int
 }
 
 func (r *Room) begin(j *joined) {
@@ -159,13 +165,22 @@ type view struct {
 	tick entity.Tick
 }
 
-func (v view) Tick() entity.Tick                         { return max(v.tick, v.r.mirror.Tick()) }
-func (v view) Player() entity.PlayerID                   { return v.r.mirror.Player() }
-func (v view) Grid() *entity.Grid                        { return v.r.mirror.Grid() }
-func (v view) Options(dst any) error                     { return v.r.mirror.Options(dst) }
-func (v view) IDs(p entity.PlayerID) iter.Seq[entity.ID] { return v.r.mirror.IDs(p) }
+func (v view) Tick() entity.Tick       { return max(v.tick, v.r.mirror.Tick()) }
+func (v view) Player() entity.PlayerID { return v.r.mirror.Player() }
+func (v view) Grid() *entity.Grid      { return v.r.mirror.Grid() }
+func (v view) Options(dst any) error   { return v.r.mirror.Options(dst) }
+
+func (v view) IDs(player entity.PlayerID) iter.Seq[entity.ID] {
+	if p := v.r.predicting(); p != nil {
+		return predict.View{Mirror: v.r.mirror, Core: p.core}.IDs(player)
+	}
+	return v.r.mirror.IDs(player)
+}
 
 func (v view) Read(id entity.ID, dst any) bool {
+	if p := v.r.predicting(); p != nil {
+		return predict.View{Mirror: v.r.mirror, Core: p.core, At: v.Tick()}.Read(id, dst)
+	}
 	e := v.r.mirror.Get(id)
 	return e != nil && v.r.mirror.ReadEntity(e, v.Tick(), dst)
 }

@@ -55,6 +55,9 @@ func (r *Room) seated(l *link, value pack.Raw) error {
 		return nil
 	}
 	r.client.tasks.Go(r.seat.catchUp)
+	if p := r.seat.prediction.Load(); p != nil {
+		r.client.tasks.Go(func() { p.askAgain(l) })
+	}
 	return r.inbox.add(item{joined: j}, nil)
 }
 
@@ -67,6 +70,9 @@ func (r *Room) resume(ctx context.Context, l *link, start time.Time) (*link, err
 }
 
 func (r *Room) receive(m wire.Message, whole []byte) error {
+	if p := r.seat.prediction.Load(); p != nil {
+		defer func(m wire.Message) { p.hear(m, r.seat.acked.Load()) }(m)
+	}
 	switch m.Op {
 	case wire.OpSnapshot:
 		r.seat.joined.Load().link.loading.Store(false)

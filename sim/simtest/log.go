@@ -34,7 +34,7 @@ func FromLog(t testing.TB, game *sim.Game, path string, tick sim.Tick) *Match {
 	m.adopt(m.recording.Match, nil)
 	m.joins = max(int(m.match.NextPlayer())-1, 0)
 	for _, p := range m.match.Players() {
-		c := m.addClient(p.ID)
+		c := m.addClient(p.ID, line{})
 		c.name, c.dropped = p.Name, !p.Connected
 		c.receive()
 	}
@@ -84,7 +84,7 @@ func (m *Match) recorded() (inputs []engine.Input) {
 			if int(in.Player) <= m.joins {
 				m.t.Fatalf("tick %d: the log's %q joins after a player whom the script added: add yours after the log's last join", m.Tick()+1, in.Join.Name)
 			}
-			m.joins, m.addClient(in.Player).name = int(in.Player), in.Join.Name
+			m.joins, m.addClient(in.Player, line{}).name = int(in.Player), in.Join.Name
 		case in.Player == 0:
 			in.Seq = recordedSeq
 		case p == nil:

@@ -33,6 +33,7 @@ type Match struct {
 	t       testing.TB
 	rules   engine.Rules
 	setup   engine.Setup
+	preset  string
 	match   engine.Match
 	step    func([]engine.Input) error
 	encoder *patch.Encoder
@@ -72,7 +73,7 @@ func (m *Match) open(game *sim.Game, setup Setup) {
 	var err error
 	m.rules, err = engine.RulesOf(game)
 	m.must(err)
-	m.setup.Seed = setup.Seed
+	m.setup.Seed, m.preset = setup.Seed, setup.Preset
 	m.setup.Config, err = m.rules.Configure(setup.Preset, []map[string]any{setup.Options}, nil)
 	m.must(err)
 	m.adopt(m.rules.New(m.setup))
@@ -138,16 +139,16 @@ func (m *Match) Step(ticks sim.Tick) {
 	m.t.Helper()
 	for range ticks {
 		m.match.WipeScratch()
-		inputs := append(m.recorded(), m.inputs...)
+		inputs := slices.Concat(m.recorded(), m.inputs, m.dueInputs())
 		m.inputs = nil
 		m.must(m.step(inputs))
 		m.collect()
 		m.encoder.Observe()
 		if m.onPatch() {
 			m.encoder.Diff()
-			for _, c := range m.clients {
-				c.receive()
-			}
+		}
+		for _, c := range m.clients {
+			c.receive()
 		}
 	}
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/patch"
+	"github.com/tickhall/tickhall/internal/predict"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/sim"
 )
@@ -27,6 +29,14 @@ type Player struct {
 	events   []any
 	refusals []string
 	bytes    int
+
+	line line
+	// heard is the last patch tick that the client knows of.
+	heard sim.Tick
+	// core is nil unless the client predicts.
+	core        *predict.Core
+	frame       *predict.Frame
+	corrections []Correction
 }
 
 // Join describes who takes a seat.
@@ -41,6 +51,9 @@ type Join struct {
 	Team entity.Team
 	// Bot has the game's bot play.
 	Bot bool
+	// Latency is the round trip of the player's connection, which is rounded up to whole ticks. With any, their
+	// client predicts what the game marks as sim.Predicted.
+	Latency time.Duration
 }
 
 // Join seats a player.
@@ -60,7 +73,7 @@ func (m *Match) JoinAs(j Join) *Player {
 	data, err := m.rules.JoinData(j.Data)
 	m.must(err)
 	m.joins++
-	p := m.addClient(entity.PlayerID(m.joins))
+	p := m.addClient(entity.PlayerID(m.joins), newLine(j.Latency))
 	if p.name = j.Name; j.Bot {
 		if p.bot = m.rules.NewBot(m.setup.Seed<<16 + uint64(p.ID)); p.bot == nil {
 			m.t.Fatalf("%s has no bot: set Game.NewBot", m.rules.Info().Name)
@@ -78,7 +91,7 @@ func (m *Match) Spectate() *Player {
 	if !m.setup.Config.Spectators {
 		m.t.Fatalf("%s allows no spectators: set Room.Spectators", m.rules.Info().Name)
 	}
-	return m.addClient(0)
+	return m.addClient(0, line{})
 }
 
 func (m *Match) seated() (n int) {
@@ -90,8 +103,8 @@ func (m *Match) seated() (n int) {
 	return n
 }
 
-func (m *Match) addClient(id entity.PlayerID) *Player {
-	p := &Player{ID: id, m: m}
+func (m *Match) addClient(id entity.PlayerID, l line) *Player {
+	p := &Player{ID: id, m: m, line: l}
 	p.connect()
 	m.clients = append(m.clients, p)
 	return p
@@ -103,30 +116,62 @@ func (p *Player) connect() {
 	p.mirror, err = patch.NewMirror(m.rules.Info().Schema, p.ID, config.Public)
 	m.must(err)
 	p.viewer = m.encoder.NewViewer(engine.Viewer{Player: p.ID, All: p.ID == 0 && config.SpectatorsSeeAll})
+	p.line.patches, p.heard = nil, m.encoder.Tick()
+	if p.lags() && m.rules.Info().Predicts {
+		p.startPredicting()
+	}
 }
 
+// receive runs the player's client after a step.
 func (p *Player) receive() {
 	m := p.m
+	m.t.Helper()
 	if p.dropped {
 		return
 	}
-	if message := p.viewer.AppendPatch(nil, wire.Ack{}); len(message) > 0 {
-		update, err := p.mirror.Apply(message)
+	if m.onPatch() {
+		d := delivery{tick: m.Tick(), patch: p.viewer.AppendPatch(nil, wire.Ack{Seq: p.line.ack})}
+		if p.core != nil && len(d.patch) > 0 {
+			d.exact = p.viewer.AppendExact(nil)
+		}
+		d.checksum = p.viewer.AppendChecksum(nil)
+		p.line.patches = append(p.line.patches, parcel[delivery]{m.Tick() + p.line.down, d})
+	}
+	deliveries := arrived(&p.line.patches, m.Tick())
+	for _, d := range deliveries {
+		p.apply(d)
+	}
+	if p.core != nil {
+		p.draw()
+	}
+	if len(deliveries) > 0 && p.bot != nil && m.match.Phase() == engine.Playing {
+		p.bot(p.View(), p.heard, func(command any) { p.SendSeen(p.heard, command) })
+	}
+}
+
+func (p *Player) apply(d delivery) {
+	m := p.m
+	m.t.Helper()
+	if p.heard = d.tick; len(d.patch) > 0 {
+		var news predict.News
+		if p.core != nil {
+			p.core.Receive(d.exact)
+			if news = p.core.Receive(d.patch); news.Reply != nil {
+				m.t.Fatalf("tick %d: the exact values of player %d do not fit their view", d.tick, p.ID)
+			}
+		}
+		update, err := p.mirror.Apply(d.patch)
 		m.must(err)
-		p.bytes += len(message)
-		for _, e := range update.Events {
-			for _, l := range m.rules.Info().Events {
-				if v := reflect.New(l.Go); p.mirror.ReadEvent(e, v.Interface()) {
-					p.events = append(p.events, v.Elem().Interface())
-				}
+		p.bytes += len(d.exact) + len(d.patch)
+		for i, e := range update.Events {
+			v := reflect.New(m.rules.Info().Events[e.Index()].Go)
+			if p.mirror.ReadEvent(e, v.Interface()) && !slices.Contains(news.Echoes, i) {
+				p.events = append(p.events, v.Elem().Interface())
 			}
 		}
 	}
-	if want := p.viewer.AppendChecksum(nil); !slices.Equal(want, wire.AppendChecksum(nil, p.mirror.Checksum())) {
-		m.t.Fatalf("tick %d: the view of player %d does not match the server's checksum", m.Tick(), p.ID)
-	}
-	if p.bot != nil && m.match.Phase() == engine.Playing {
-		p.bot(p.View(), m.Tick(), func(command any) { p.SendSeen(m.Tick(), command) })
+	if !slices.Equal(d.checksum, wire.AppendChecksum(nil, p.mirror.Checksum())) {
+		m.t.Fatalf("tick %d: the view of player %d does not match the server's checksum", d.tick, p.ID)
 	}
 }
 
@@ -146,6 +191,9 @@ func (p *Player) SendSeen(seen sim.Tick, command any) {
 	}
 	t := m.commandType(command)
 	layout := m.rules.Info().Commands[t]
+	if p.core != nil {
+		command = p.serverIDs(command)
+	}
 	mem, err := layout.Copy(command)
 	m.must(err)
 	p.sendValues(t, seen, layout.AppendValues(nil, mem))
@@ -158,7 +206,11 @@ func (p *Player) sendValues(commandType int, seen sim.Tick, values []byte) {
 		p.refusals = append(p.refusals, err.Error())
 		return
 	}
-	p.m.inputs = append(p.m.inputs, engine.Input{Player: p.ID, Seen: seen, Type: commandType, Values: values})
+	if in := (engine.Input{Player: p.ID, Seen: seen, Type: commandType, Values: values}); p.lags() {
+		p.post(in)
+	} else {
+		p.m.inputs = append(p.m.inputs, in)
+	}
 }
 
 // Drop cuts the player's link. They keep their seat, and get no patches.
@@ -197,15 +249,15 @@ func (p *Player) queue(kind engine.InputKind) {
 
 // View is what the player's client holds as of the last patch. Read it with entity.Get, entity.All
 // and entity.Mine, after [Match.Sync].
-func (p *Player) View() entity.View { return view{p.mirror, p.m} }
+func (p *Player) View() entity.View { return view{p.mirror, p} }
 
 // A view reckons motions up to the last patch, even if that patch had nothing to say and was not sent.
 type view struct {
 	*patch.Mirror
-	m *Match
+	p *Player
 }
 
-func (v view) Tick() sim.Tick { return v.m.encoder.Tick() }
+func (v view) Tick() sim.Tick { return v.p.heard }
 
 func (v view) Read(id entity.ID, dst any) bool {
 	e := v.Get(id)
@@ -215,5 +267,5 @@ func (v view) Read(id entity.ID, dst any) bool {
 // Refusals lists the messages with which the player's commands were refused so far.
 func (p *Player) Refusals() []string { return p.refusals }
 
-// Bytes is the size of all the snapshots and patches that the player has received.
+// Bytes is the size of all the snapshots, patches and exact values that the player has received.
 func (p *Player) Bytes() int { return p.bytes }

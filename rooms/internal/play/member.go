@@ -55,7 +55,7 @@ type Member struct {
 	missed  bool // news was not sent while it was behind
 	lists   int  // requests among the news
 
-	wantsChecksum, wantsRepair bool
+	wantsChecksum, wantsRepair, wantsExact bool
 	// These are the first ticks on which each is served again.
 	nextChecksum, nextRepair, nextShapes entity.Tick
 }

@@ -60,15 +60,24 @@ func (r *Room) patchOne(b *batch, m *Member, tick entity.Tick) {
 		ack = m.seat.ack
 	}
 	from := len(b.buf)
-	if m.wantsRepair && tick >= m.nextRepair {
+	if (m.wantsRepair || m.wantsExact) && tick >= m.nextRepair {
 		kind |= Snapshot
-		m.wantsRepair, m.nextRepair = false, tick+serveEvery
-		r.counts.Desyncs++
+		if m.wantsRepair {
+			r.counts.Desyncs++
+		}
+		if m.wantsExact {
+			m.viewer.Predict()
+		}
+		m.wantsRepair, m.wantsExact, m.nextRepair = false, false, tick+serveEvery
 		b.buf = m.viewer.AppendSnapshot(b.buf, ack, false)
 	} else {
 		b.buf = m.viewer.AppendPatch(b.buf, ack)
 	}
-	b.address(m, from, kind)
+	if m.viewer.Predicts() {
+		b.addressExact(m, from, kind)
+	} else {
+		b.address(m, from, kind)
+	}
 	if m.wantsChecksum && tick >= m.nextChecksum {
 		m.wantsChecksum, m.nextChecksum = false, tick+serveEvery
 		from := len(b.buf)
@@ -89,7 +98,7 @@ func (r *Room) joined(m *Member) packedJoined {
 	j := wire.Joined{
 		Room: r.cfg.ID, Game: info.Name, Version: info.Version, Preset: r.spec.Preset, Name: r.spec.Name,
 		TickRate: engine.TickRate, PatchEvery: r.game.PatchEvery, Options: r.game.Public,
-		Assets: map[string]string{}, State: r.state(m), Chat: r.chat, Lockstep: r.game.Lockstep,
+		Assets: map[string]string{}, State: r.state(m), Chat: r.chat, Lockstep: r.game.Lockstep, Predicts: info.Predicts,
 	}
 	for _, a := range r.match.Assets() {
 		if a.Public {

@@ -36,6 +36,8 @@ func (c call) route(req wire.Request) error {
 		return wire.Handle(req, c.listSeats)
 	case wire.MethodShapes:
 		return c.listShapes(req.ID)
+	case wire.MethodPredict:
+		return wire.Handle(req, c.predict)
 	case wire.MethodChat:
 		return wire.Handle(req, c.say)
 	case wire.MethodReady:

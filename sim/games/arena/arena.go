@@ -53,13 +53,13 @@ func Game() *sim.Game {
 	sim.RegisterRoom(g, room)
 	sim.RegisterQueue(g, "duel", sim.Queue{Preset: "classic", Teams: []int{1, 1}, Gap: 100, Widen: 25, BotsAfter: 10 * sim.Second})
 
-	sim.RegisterEntity[Fighter](g)
-	sim.RegisterEntity[Bullet](g)
+	sim.RegisterEntity[Fighter](g, sim.Predicted)
+	sim.RegisterEntity[Bullet](g, sim.Predicted)
 	sim.RegisterEntity[dice](g)
 	sim.RegisterEvent[Hit](g)
 	sim.RegisterEvent[Death](g)
-	sim.RegisterHeldCommand(g, "steer", steer)
-	sim.RegisterCommand(g, "fire", fire)
+	sim.RegisterHeldCommand(g, "steer", steer, sim.Predicted)
+	sim.RegisterCommand(g, "fire", fire, sim.Predicted)
 
 	g.OnCreate = func(w *sim.World) {
 		if sim.Options[Options](w).ClassicCrits {

@@ -55,11 +55,11 @@ func Game() *sim.Game {
 	sim.RegisterPreset(g, "huge", huge)
 	sim.RegisterRoom(g, room)
 
-	sim.RegisterEntity[Blob](g)
+	sim.RegisterEntity[Blob](g, sim.Predicted)
 	sim.RegisterEntity[Food](g)
 	sim.RegisterEntity[Round](g)
 	sim.RegisterEvent[Swallowed](g)
-	sim.RegisterHeldCommand(g, "steer", steer)
+	sim.RegisterHeldCommand(g, "steer", steer, sim.Predicted)
 	sim.OnContactStart(g, eat)
 	// Equal blobs pass through each other, and one of them may gain weight meanwhile.
 	sim.OnContact(g, swallow)

@@ -66,12 +66,12 @@ func rules(version int, onKill func(w *sim.World, by sim.Player)) *sim.Game {
 		return sim.Room{Seats: int(o.Seats), Rewind: o.Rewind, Spectators: sim.SpectatePublic}, nil
 	})
 
-	sim.RegisterEntity[Fighter](g, sim.Rewound)
+	sim.RegisterEntity[Fighter](g, sim.Rewound, sim.Predicted)
 	sim.RegisterEntity[Grave](g)
 	sim.RegisterEvent[Strike](g)
 	sim.RegisterEvent[Kill](g)
-	sim.RegisterCommand(g, "walk", walk)
-	sim.RegisterCommand(g, "attack", func(w *sim.World, p sim.Player, c Attack) error { return attack(w, p, c, onKill) })
+	sim.RegisterCommand(g, "walk", walk, sim.Predicted)
+	sim.RegisterCommand(g, "attack", func(w *sim.World, p sim.Player, c Attack) error { return attack(w, p, c, onKill) }, sim.Predicted)
 	sim.RegisterCommand(g, "respawn", respawn)
 
 	g.OnJoin = enter

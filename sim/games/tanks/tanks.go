@@ -73,7 +73,7 @@ func Game() *sim.Game {
 		return sim.Room{Seats: 2 * int(o.TeamSize), RematchVote: true}, nil
 	})
 	sim.RegisterQueue(g, "4v4", sim.Queue{Teams: []int{4, 4}, Gap: 100, Widen: 25, BotsAfter: 10 * sim.Second})
-	sim.RegisterAsset(g, sim.Asset{Name: levelName, Data: levelFile}, parseLevel)
+	sim.RegisterAsset(g, sim.Asset{Name: levelName, Data: levelFile, Public: true}, parseLevel)
 	g.Grid = sim.GridRules{
 		Start:    func(w *sim.World) entity.Grid { return levelOf(w).terrain },
 		Solid:    []collide.Layers{Steel: layerWalls, Brick: layerWalls, Cracked: layerWalls, Water: layerWater},
@@ -84,16 +84,16 @@ func Game() *sim.Game {
 
 	sim.RegisterEntity[Round](g)
 	sim.RegisterEntity[Score](g)
-	sim.RegisterEntity[Tank](g)
-	sim.RegisterEntity[Shell](g)
+	sim.RegisterEntity[Tank](g, sim.Predicted)
+	sim.RegisterEntity[Shell](g, sim.Predicted)
 	sim.RegisterEntity[Crate](g)
-	sim.RegisterEntity[Mine](g)
+	sim.RegisterEntity[Mine](g, sim.Predicted)
 	sim.RegisterEntity[Drone](g)
 	sim.RegisterEvent[Blast](g)
 	sim.RegisterEvent[Kill](g)
-	sim.RegisterHeldCommand(g, "steer", steer)
-	sim.RegisterCommand(g, "fire", fire)
-	sim.RegisterCommand(g, "use", use)
+	sim.RegisterHeldCommand(g, "steer", steer, sim.Predicted)
+	sim.RegisterCommand(g, "fire", fire, sim.Predicted)
+	sim.RegisterCommand(g, "use", use, sim.Predicted)
 	// A tank with a full bag may make room while it stands on a crate.
 	sim.OnContact(g, collect)
 	sim.OnContactStart(g, func(w *sim.World, m *Mine, _ *Tank) { explode(w, m.Base, m.Pos) })
