@@ -157,7 +157,7 @@ func (g *guest) tellRoom(m wire.Message, _ []byte) {
 	case wire.OpCommand:
 		cmd, err := m.ReadCommand()
 		g.t.must(err)
-		g.t.Command(g.member, cmd)
+		g.t.Command(g.member, cmd, 0)
 	case wire.OpLockstep:
 		g.member.WantKeyframe()
 	case wire.OpMismatch:

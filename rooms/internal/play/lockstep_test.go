@@ -296,7 +296,7 @@ func TestDamagedMessagesOnlyEndLockstep(t *testing.T) {
 	keyframe := ann.down[len(ann.down)-1].msg
 	r.enter(Player, "bob", nil)
 	ann.send(March{})
-	r.Command(ann.member, wire.Command{Seq: 1, N: 3, Values: []byte{1, 2, 3}})
+	r.Command(ann.member, wire.Command{Seq: 1, N: 3, Values: []byte{1, 2, 3}}, 0)
 	r.play(3)
 	inputs, stopped := ann.down[len(ann.down)-1].msg, 0
 	for range 2000 {
