@@ -24,8 +24,6 @@ type LeadConfig struct {
 	// Emitted hears, once, of each event that the player's commands and entities cause ahead of the server. If it
 	// reports true the event has been shown, and the replica's patch leaves it out. It must not keep the value.
 	Emitted func(ev engine.Event, tick entity.Tick) bool
-	// Teleported hears of each teleport, in whichever run.
-	Teleported func(key entity.ID, tick entity.Tick)
 }
 
 // An origin is what made an entity or an event, in terms that outlast a rollback.
@@ -133,9 +131,6 @@ func (g *guesses) guess(m engine.Match, inputs []engine.Input) {
 			list[i].id, g.unconfirmed[e.ID] = e.ID, list[i].key
 		}
 	})
-	for _, e := range m.Teleported() {
-		g.Teleported(g.Key(e.ID), tick)
-	}
 }
 
 // withdraw takes what came after a tick out of the latest run.
@@ -176,9 +171,6 @@ func (g *guesses) settle(m engine.Match, inputs []engine.Input) {
 		if !slices.Contains(g.shown, i) {
 			g.events = append(g.events, ev)
 		}
-	}
-	for _, e := range m.Teleported() {
-		g.Teleported(g.confirmedKey(e.ID), tick)
 	}
 	// If the lead was right about a spawn it does not roll back, and still has the ID among its own.
 	for _, e := range m.Store().Removed() {

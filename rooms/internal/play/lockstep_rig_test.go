@@ -100,7 +100,7 @@ func (t *table) enter(role Role, account string, rules engine.Rules) *guest {
 	}
 	if rules != nil && role == Player {
 		g.lead = lockstep.NewLead(g.replica, lockstep.LeadConfig{
-			FirstKey: firstKey, Matched: func(key, id entity.ID) { g.matches[key] = id }, Teleported: func(entity.ID, entity.Tick) {},
+			FirstKey: firstKey, Matched: func(key, id entity.ID) { g.matches[key] = id },
 			Emitted: func(ev engine.Event, _ entity.Tick) bool { g.early = append(g.early, ev); return true },
 		})
 	}
