@@ -61,8 +61,9 @@ type Result struct {
 	Local []byte
 	// Reply, if not nil, is a message for the server.
 	Reply []byte
-	// Checked is the number of ticks whose hashes were compared.
-	Checked int
+	// Checked is the number of ticks whose hashes were compared, and Differed says that the last was wrong.
+	Checked  int
+	Differed bool
 	// Repaired is set by the keyframe that ends a mismatch.
 	Repaired *wire.Mismatch
 	// Err says why the replica has stopped. Reply then asks for patches again.
@@ -172,7 +173,7 @@ func (r *Replica) advance(m *wire.Message, res *Result) error {
 }
 
 func (r *Replica) strike(tick entity.Tick, res *Result) error {
-	if tick-r.restored > strikeWithin {
+	if res.Differed = true; tick-r.restored > strikeWithin {
 		r.strikes = 0
 	}
 	if r.strikes++; r.strikes >= maxStrikes {

@@ -33,9 +33,6 @@ type place struct {
 
 func newKind(l *schema.Layout) *kind {
 	k := &kind{layout: l}
-	if !l.Predicted {
-		return k
-	}
 	cells := map[string]int{}
 	for i, c := range l.Cells {
 		if cells[c.Path] = i; i > 0 && c.Kind == schema.Ref {

@@ -45,6 +45,12 @@ type News struct {
 	Echoes []int
 	// Reply, unless it is nil, is a message for the server.
 	Reply []byte
+
+	// The rest is for a lockstep room. Instead, unless it is nil, is a snapshot or patch to apply in place of the message.
+	Instead []byte
+	// Checked says that hashes were compared, and Differed that one was wrong. Repaired comes with the keyframe that mends that.
+	Checked, Differed bool
+	Repaired          *wire.Mismatch
 }
 
 // A Match joins a predicted spawn to the server's entity.
@@ -54,9 +60,6 @@ type Match struct{ Key, ID entity.ID }
 type Frame struct {
 	// Active is false until the room has begun to send exact values, and after an error.
 	Active bool
-	// Whole says that Entities is the whole world, and Grid its grid.
-	Whole bool
-	Grid  *entity.Grid
 	// Entities is in the order of their keys.
 	Entities []Entity
 	// Hidden lists the server's entities that the prediction has destroyed.
@@ -115,15 +118,17 @@ type source interface {
 	receive(m wire.Message, whole []byte, news *News)
 	command(wire.Command)
 	frame(at float64, f *Frame)
+	key(id entity.ID) entity.ID
+	id(key entity.ID) entity.ID
+	failure() error
 }
 
 // A Core predicts for one seat. What its methods return lasts until the next call of Receive or Frame.
 type Core struct {
-	rules    engine.Rules
-	source   source
-	forecast *forecast
-	news     News
-	out      Frame
+	rules  engine.Rules
+	source source
+	news   News
+	out    Frame
 }
 
 // New refuses a room of other rules.
@@ -131,6 +136,10 @@ func New(rules engine.Rules, cfg Config) (*Core, error) {
 	info := rules.Info()
 	if info.Name != cfg.Game || info.Version != cfg.Version {
 		return nil, fmt.Errorf("the room plays %s with rules version %d, and this build has %s with version %d", cfg.Game, cfg.Version, info.Name, info.Version)
+	}
+	// A lockstep room has no hidden options, so the public ones say whether it is one.
+	if room, err := rules.LoadConfig(cfg.Options); err == nil && room.Lockstep {
+		return &Core{rules: rules, source: newWholeWorld(rules, cfg)}, nil
 	}
 	setup := engine.ForecastSetup{Preset: cfg.Preset, Options: cfg.Options}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Assets)) {
@@ -140,7 +149,7 @@ func New(rules engine.Rules, cfg Config) (*Core, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a client has only the public options and assets, and cannot run %s on those: %w", info.Name, err)
 	}
-	return &Core{rules: rules, source: f, forecast: f}, nil
+	return &Core{rules: rules, source: f}, nil
 }
 
 // Build is what the request to predict must name.
@@ -168,10 +177,10 @@ func (c *Core) Frame(at float64) *Frame {
 }
 
 // Key gives the name under which the client knows an entity of the server's.
-func (c *Core) Key(id entity.ID) entity.ID { return c.forecast.aliases.key(id) }
+func (c *Core) Key(id entity.ID) entity.ID { return c.source.key(id) }
 
 // ID is the reverse of Key. It is 0 for a predicted spawn that the server has not told of.
-func (c *Core) ID(key entity.ID) entity.ID { return c.forecast.aliases.id(key) }
+func (c *Core) ID(key entity.ID) entity.ID { return c.source.id(key) }
 
-// Err is the game's panic, if one has ended the prediction.
-func (c *Core) Err() error { return c.forecast.err }
+// Err is what has ended the prediction, if anything: the game's panic, or in lockstep one mismatch too many.
+func (c *Core) Err() error { return c.source.failure() }

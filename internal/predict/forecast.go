@@ -110,6 +110,10 @@ func (f *forecast) receive(m wire.Message, whole []byte, news *News) {
 	}
 }
 
+func (f *forecast) key(id entity.ID) entity.ID { return f.aliases.key(id) }
+func (f *forecast) id(key entity.ID) entity.ID { return f.aliases.id(key) }
+func (f *forecast) failure() error             { return f.err }
+
 func (f *forecast) active() bool { return f.synced && f.err == nil }
 
 // take pairs what a message tells with what was predicted.

@@ -167,14 +167,18 @@ func (f *forecast) fire(ev engine.Event, tick entity.Tick) {
 		return
 	}
 	f.fired = append(f.fired, now)
-	l := f.info.Events[ev.Type]
+	f.due.Events = append(f.due.Events, copyEvent(f.info.Events[ev.Type], ev, tick, f.keyOf))
+}
+
+// copyEvent returns an event that outlasts its step, with keys for its references.
+func copyEvent(l *schema.Layout, ev engine.Event, tick entity.Tick, keyOf func(entity.ID) entity.ID) Event {
 	own := reflect.New(l.Go)
 	own.Elem().Set(reflect.ValueOf(ev.Value).Elem())
 	mem := schema.MemOf(own.Interface())
 	for i := range l.Sent {
 		if leaf := &l.Sent[i]; leaf.Kind == schema.Ref {
-			leaf.SetRaw(mem, 0, int64(f.keyOf(entity.ID(leaf.Raw(mem, 0)))))
+			leaf.SetRaw(mem, 0, int64(keyOf(entity.ID(leaf.Raw(mem, 0)))))
 		}
 	}
-	f.due.Events = append(f.due.Events, Event{Type: ev.Type, Tick: tick, Layout: l, Value: own.Interface(), Mem: mem})
+	return Event{Type: ev.Type, Tick: tick, Layout: l, Value: own.Interface(), Mem: mem}
 }

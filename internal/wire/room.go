@@ -123,7 +123,7 @@ type Joined struct {
 	LastSeq     uint64            `json:"lastSeq"` // the highest command that the room has taken from this seat
 	State       RoomState         `json:"state"`
 	Chat        []ChatLine        `json:"chat,omitempty"`     // the latest lines
-	Lockstep    bool              `json:"lockstep,omitempty"` // the room answers OpLockstep
+	Lockstep    bool              `json:"lockstep,omitempty"` // a client that predicts gets inputs in place of patches
 	Predicts    bool              `json:"predicts,omitempty"` // whether the game marks anything as predicted
 }
 

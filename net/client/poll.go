@@ -115,6 +115,8 @@ func (r *Room) handle(msg []byte, at time.Time) error {
 	switch m.Op {
 	case wire.OpSnapshot, wire.OpPatch:
 		return r.apply(m.Op, msg, at, news)
+	case wire.OpKeyframe, wire.OpInputs:
+		return r.applyInputs(at, news)
 	case wire.OpChecksum:
 		sum, err := m.ReadChecksum()
 		if err == nil && !r.repairing {

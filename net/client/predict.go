@@ -53,6 +53,8 @@ type prediction struct {
 // Predict runs the game's own rules for what it marks as [sim.Predicted], so that the player's entities answer
 // a command in the next [Room.Frame]. From then on [Room.Send] names the tick on which each command will arrive.
 //
+// In a lockstep room the client runs the whole world, and gets inputs in place of patches. There a spectator may call it too.
+//
 // The game must be built from the same source as the server's. Call Predict once, from the goroutine that polls.
 // It lasts through reconnections.
 func (r *Room) Predict(ctx context.Context, game *sim.Game) error {
@@ -105,7 +107,7 @@ func (p *prediction) ask(ctx context.Context, l *link) error {
 			return err
 		}
 	}
-	return l.call(ctx, wire.MethodPredict, wire.Predict{Build: p.build}, ignore)
+	return l.call(ctx, wire.MethodPredict, wire.Predict{Build: p.build}, awaitKeyframe)
 }
 
 func (p *prediction) askAgain(l *link) {

@@ -36,6 +36,9 @@ type Room struct {
 	OnRefusal func(seq uint64, err *Error)
 	// OnPatch follows the callbacks for the entities and events of each patch or snapshot.
 	OnPatch func(Patch)
+	// OnMismatch hears, in a lockstep room, that a keyframe has repaired the client's run of the world: from which
+	// tick that had differed from the server's, and in what, such as "Fighter 7 hp".
+	OnMismatch func(tick entity.Tick, field string)
 	// OnDrop hears that the link was lost, and OnReconnect that the client is back in the room.
 	OnDrop      func(cause error)
 	OnReconnect func()

@@ -74,11 +74,11 @@ func (r *Room) receive(m wire.Message, whole []byte) error {
 		defer func(m wire.Message) { p.hear(m, r.seat.acked.Load()) }(m)
 	}
 	switch m.Op {
-	case wire.OpSnapshot:
+	case wire.OpSnapshot, wire.OpKeyframe:
 		r.seat.joined.Load().link.loading.Store(false)
 		m.Count()
 		r.seat.acked.Store(m.Count())
-	case wire.OpPatch:
+	case wire.OpPatch, wire.OpInputs:
 		m.Count()
 		r.seat.acked.Add(uint64(m.Int()))
 	case wire.OpNotice:

@@ -98,7 +98,7 @@ func (r *Room) joined(m *Member) packedJoined {
 	j := wire.Joined{
 		Room: r.cfg.ID, Game: info.Name, Version: info.Version, Preset: r.spec.Preset, Name: r.spec.Name,
 		TickRate: engine.TickRate, PatchEvery: r.game.PatchEvery, Options: r.game.Public,
-		Assets: map[string]string{}, State: r.state(m), Chat: r.chat, Lockstep: r.game.Lockstep, Predicts: info.Predicts,
+		Assets: map[string]string{}, State: r.state(m), Chat: r.chat, Lockstep: r.game.Lockstep, Predicts: info.Predicts || r.game.Lockstep,
 	}
 	for _, a := range r.match.Assets() {
 		if a.Public {

@@ -4,14 +4,18 @@ import "github.com/tickhall/tickhall/internal/wire"
 
 func (c call) predict(id uint64, req wire.Predict) error {
 	switch info := c.match.Info(); {
-	case c.from.seat == nil:
+	case c.from.Follows() || c.from.seat == nil && !c.game.Lockstep:
 		return wire.Errorf(wire.CodeForbidden, "only a player with a seat can predict")
-	case !info.Predicts:
+	case !info.Predicts && !c.game.Lockstep:
 		return wire.Errorf(wire.CodeForbidden, "%s marks no entity as sim.Predicted", info.Name)
 	case req.Build != info.Build:
 		return wire.Errorf(wire.CodeRules, "the client's copy of %s is not the room's, which has rules version %d: build both from the same source", info.Name, info.Version)
 	}
-	c.from.wantsExact = true
+	if c.game.Lockstep {
+		c.from.startLockstep()
+	} else {
+		c.from.wantsExact = true
+	}
 	return c.done(id)
 }
 
