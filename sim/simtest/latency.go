@@ -142,7 +142,7 @@ func (p *Player) Corrections() []Correction {
 
 func (p *Player) mustPredict() {
 	if p.m.t.Helper(); p.core == nil {
-		p.m.t.Fatalf("player %d does not predict: set Join.Latency, and mark an entity type as sim.Predicted", p.ID)
+		p.m.t.Fatalf("player %d does not predict: set Join.Latency, mark an entity type as sim.Predicted, and use a room without Lockstep", p.ID)
 	}
 }
 

@@ -117,7 +117,8 @@ func (p *Player) connect() {
 	m.must(err)
 	p.viewer = m.encoder.NewViewer(engine.Viewer{Player: p.ID, All: p.ID == 0 && config.SpectatorsSeeAll})
 	p.line.patches, p.heard = nil, m.encoder.Tick()
-	if p.lags() && m.rules.Info().Predicts {
+	// A lockstep client would run each Match.Edit a second time, on a world of its own.
+	if p.lags() && m.rules.Info().Predicts && !config.Lockstep {
 		p.startPredicting()
 	}
 }
