@@ -8,7 +8,7 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
-// Follow returns a room's log as it is written, from its last keyframe. Package replay can run it in lockstep, which
+// Follow returns a room's log as it is written, from its last keyframe. Package replay can run it, which
 // shows all of the room's state for the cost of its inputs. The game must allow followers, or the client be an admin.
 //
 // The reader gives io.EOF when the room ends, and [ErrLinkLost] if the link does or the room moves: then follow
