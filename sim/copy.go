@@ -124,11 +124,20 @@ func (s *space) copyBody(slot int32, body *collide.Body) {
 	p.Body, p.present = *body, true
 }
 
+// copyHistory passes over the frames that s has already. In a rollback that is most of them, and most of the bytes.
 func (s *space) copyHistory(o *space) {
+	if len(o.history) > 0 {
+		if i := slices.IndexFunc(s.history, func(f frame) bool { return f.stamp == o.history[0].stamp }); i > 0 {
+			slices.Reverse(s.history[:i])
+			slices.Reverse(s.history[i:])
+			slices.Reverse(s.history)
+		}
+	}
 	s.history = resize(s.history, len(o.history))
 	for i := range s.history {
-		f := &s.history[i]
-		f.bodies, f.probes = append(f.bodies[:0], o.history[i].bodies...), 0
+		if f, from := &s.history[i], &o.history[i]; f.stamp != from.stamp || from.stamp.by == nil {
+			f.bodies, f.probes, f.stamp = append(f.bodies[:0], from.bodies...), 0, from.stamp
+		}
 	}
 }
 

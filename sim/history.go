@@ -21,6 +21,13 @@ type frame struct {
 	index  *collide.Grid
 	cell   fixed.Num
 	probes int
+	// stamp is the same in a frame and its copies, and in no other. It is zero in one that a keyframe held.
+	stamp frameStamp
+}
+
+type frameStamp struct {
+	by *space
+	n  uint64
 }
 
 // scannedProbes is how many probes look at the bounds of every body in a frame before it is indexed.
@@ -101,6 +108,8 @@ func (w *World) remember() {
 			}
 		}
 	}
+	s.frames++
+	f.stamp = frameStamp{s, s.frames}
 	s.history = append(s.history, f)
 }
 

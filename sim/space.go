@@ -26,6 +26,8 @@ type space struct {
 
 	// history holds a frame for each of the last ticks, oldest first.
 	history []frame
+	// frames counts those that this space has made.
+	frames uint64
 
 	keys      []int32
 	found     []*state.Entity

@@ -99,7 +99,13 @@ func TestACopyStepsToTheSameHashes(t *testing.T) {
 					rigid := game.Physics.New != nil
 					if rigid && m.Tick()%sim.Second == 0 || !rigid && r.IntN(25) == 0 {
 						stray(other, r)
-						if err := other.CopyFrom(m.match); err != nil {
+						// A lockstep client restores a keyframe of any tick, and copies from that.
+						from := m.match
+						if r.IntN(4) == 0 {
+							from, err = m.rules.Restore(m.setup, from.AppendKeyframe(nil))
+							m.must(err)
+						}
+						if err := other.CopyFrom(from); err != nil {
 							return err
 						}
 						if copies++; other.Hash() != m.match.Hash() || !bytes.Equal(other.AppendKeyframe(nil), m.match.AppendKeyframe(nil)) {
