@@ -21,6 +21,9 @@ type Asset struct {
 // RegisterAsset parses an asset. All rooms share the result, so game code must not change it.
 // Parse is called again for the bytes in an older log, so it must depend on data alone, and change nothing else.
 func RegisterAsset[T any](g *Game, a Asset, parse func(data []byte) (T, error)) {
+	if engine.InModule && !a.Public {
+		return
+	}
 	if a.Name == "" || slices.ContainsFunc(g.assets, func(o *asset) bool { return o.name == a.Name }) {
 		g.failf("asset %q needs a name of its own", a.Name)
 	}

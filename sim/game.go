@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/build"
 	"github.com/tickhall/tickhall/sim/collide"
 )
 
@@ -66,12 +67,15 @@ type Game struct {
 
 	name    string
 	version int
+	origin  []build.Call
 	registry
 }
 
 // NewGame starts a game's declaration. Raise the rules version, from 1, with each change that would
 // give old inputs another result.
-func NewGame(name string, version int) *Game { return &Game{name: name, version: version} }
+func NewGame(name string, version int) *Game {
+	return &Game{name: name, version: version, origin: build.Callers()}
+}
 
 // Name is what clients ask for to play the game.
 func (g *Game) Name() string { return g.name }

@@ -39,6 +39,9 @@ type levels struct {
 // All rooms share a result, so game code must not change it. Parse is called again for the files in
 // an older log, so it must depend on them alone, and change nothing else. It can read files, but not list them.
 func RegisterLevels[O, T any](g *Game, l Levels[O], parse func(files fs.FS, name string) (T, error)) {
+	if engine.InModule && !l.Public {
+		return
+	}
 	if g.levels != nil || l.Files == nil {
 		g.failf("RegisterLevels must be called once, and needs Files")
 		return

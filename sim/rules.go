@@ -97,7 +97,7 @@ func (r *rules) describe() {
 	for _, p := range r.options.presets[1:] {
 		info.Presets = append(info.Presets, p.name)
 	}
-	info.Assets = r.allFiles()
+	info.Assets, info.Origin = r.allFiles(), r.origin
 	info.SchemaJSON = mustJSON(s)
 	info.Build = buildOf(info)
 }

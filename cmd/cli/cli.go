@@ -66,6 +66,7 @@ type commands struct {
 	Types   typesCmd   `cmd:"" help:"Print a game's TypeScript types, or its schema."`
 	Level   levelCmd   `cmd:"" help:"List the layers of a Tiled map, and show what is solid."`
 	New     newCmd     `cmd:"" help:"Start a game of your own, in a new folder."`
+	Build   buildCmd   `cmd:"" help:"Build this program for a release, with its games' modules for browsers inside."`
 	Version versionCmd `cmd:"" help:"Print the version of this build and of its games."`
 }
 

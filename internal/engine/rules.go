@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/build"
 	"github.com/tickhall/tickhall/internal/schema"
 )
 
@@ -75,6 +76,8 @@ type Info struct {
 	Queues                     map[string]Queue
 	// Assets are all that this build has. Match.Assets says which a room uses.
 	Assets []Asset
+	// Origin is the calls that led to sim.NewGame. One of them is what the game's module calls.
+	Origin []build.Call
 	// Physics returns the fingerprint of this build's floating-point results, or "" if the game uses
 	// none. A log whose fingerprint differs cannot be verified or resumed here.
 	Physics func() string

@@ -58,6 +58,9 @@ func appendTokens(b []byte, d *json.Decoder, depth int) ([]byte, error) {
 	return AppendNil(b), nil
 }
 
+// JSON reads the next value as JSON text.
+func (r *Reader) JSON() []byte { return r.json(nil, 0) }
+
 // json appends the next value as JSON text. Binary data becomes a base64 string, as in encoding/json.
 func (r *Reader) json(b []byte, depth int) []byte {
 	switch r.Peek() {

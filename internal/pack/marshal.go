@@ -1,12 +1,9 @@
 package pack
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 // Raw is one encoded value. Marshal copies it through, and Unmarshal leaves it undecoded. An empty Raw is nil.
@@ -33,17 +30,11 @@ func Marshal(v any) ([]byte, error) { return Append(nil, v) }
 
 // Append appends what Marshal returns.
 func Append(b []byte, v any) ([]byte, error) {
-	var plain bytes.Buffer
-	e := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(e)
-	e.Reset(&plain)
-	e.SetCustomStructTag("json")
-	e.SetSortMapKeys(true)
-	e.UseCompactInts(true)
-	if err := e.Encode(v); err != nil {
+	plain, err := libraryEncode(v)
+	if err != nil {
 		return b, err
 	}
-	c := conformer{Reader: NewReader(plain.Bytes()), outward: true}
+	c := conformer{Reader: NewReader(plain), outward: true}
 	b = c.value(b, reflect.TypeFor[*any](), reflect.ValueOf(&v), 0)
 	return b, c.End()
 }
@@ -72,10 +63,5 @@ func Unmarshal(b []byte, v any) error {
 	if err := c.End(); err != nil {
 		return err
 	}
-	d := msgpack.GetDecoder()
-	defer msgpack.PutDecoder(d)
-	d.Reset(bytes.NewReader(checked))
-	d.SetCustomStructTag("json")
-	d.UseLooseInterfaceDecoding(true)
-	return d.Decode(v)
+	return libraryDecode(checked, v)
 }

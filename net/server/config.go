@@ -30,6 +30,7 @@ type Config struct {
 	// Store keeps logs and the room directory. The caller closes it after [Server.Shutdown].
 	Store store.Store
 	// NoResume leaves the store's unfinished rooms alone, for a game whose rules are being edited.
+	// The games' modules are then built at the start, and not when a browser first asks for one.
 	NoResume bool
 	// CrashFile is where the process's fatal errors are noted, so that a room which keeps killing
 	// it is set aside. The setting is process-wide: see [runtime/debug.SetCrashOutput].

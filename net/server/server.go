@@ -22,13 +22,14 @@ import (
 
 	"github.com/tickhall/tickhall/internal/build"
 	"github.com/tickhall/tickhall/internal/logqueue"
+	"github.com/tickhall/tickhall/internal/modules"
 	"github.com/tickhall/tickhall/internal/socket"
 	"github.com/tickhall/tickhall/net/server/internal/ws"
 	"github.com/tickhall/tickhall/net/web"
 	"github.com/tickhall/tickhall/rooms"
 )
 
-// Server serves the pages at "/", the WebSocket at "/ws", and "/healthz" and "/readyz".
+// Server serves the pages at "/", the WebSocket at "/ws", games' modules under "/modules/", and "/healthz" and "/readyz".
 // To mount it under a prefix, use [http.StripPrefix]. It is safe for concurrent use.
 type Server struct {
 	cfg       Config
@@ -40,6 +41,7 @@ type Server struct {
 	origins   origins
 	bots      *botPool
 	pages     http.Handler
+	modules   *modules.Server
 	admin     http.Handler
 	tasks     *tasks
 	reached   atomic.Bool // the program listens, as a request or a guarded HTTP server has shown
@@ -109,6 +111,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.admin = s.adminHandler()
+	s.modules = serveModules(cfg, s.log)
 	return s, nil
 }
 
@@ -123,6 +126,7 @@ func (s *Server) Admin() http.Handler { return s.admin }
 // [http.Server.Shutdown] does not. It returns when that is done, or soon after ctx ends.
 func (s *Server) Shutdown(ctx context.Context) error {
 	err := s.hub.Shutdown(ctx)
+	s.modules.Close()
 	s.identity.jwt.close()
 	s.tasks.stop(ctx)
 	s.transport.Shutdown(ctx)
@@ -145,6 +149,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		if isUpgrade(r) {
 			http.Error(w, `the WebSocket is at "ws": add /ws to the address`, http.StatusNotFound)
+			return
+		}
+		if s.modules.Has(r.URL.Path) {
+			s.modules.ServeHTTP(w, r)
 			return
 		}
 		s.pages.ServeHTTP(w, r)

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tickhall/tickhall/internal/httpcoding"
 )
 
 // LibraryPath is where every handler serves the client library, as an ES module.
@@ -59,8 +61,8 @@ var mediaTypes = map[string]string{
 }
 
 // Should a player's text ever be taken for markup, it still could not run.
-// Sockets may go anywhere, because a cluster sends clients on to other nodes.
-const contentPolicy = "default-src 'self'; connect-src 'self' ws: wss:; base-uri 'none'; object-src 'none'"
+// Sockets and requests for a game's module may go anywhere, because a cluster sends clients on to other nodes.
+const contentPolicy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; connect-src 'self' ws: wss: http: https:; base-uri 'none'; object-src 'none'"
 
 type file struct {
 	plain, gzipped []byte
@@ -122,7 +124,7 @@ func (s site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.Set("Access-Control-Allow-Origin", "*") // a game's dev server imports it from another port
 	}
 	body, tag := f.plain, f.sum
-	if acceptsGzip(r) {
+	if httpcoding.Accepted(r, "gzip") {
 		body, tag = f.gzipped, f.sum+"-gzip"
 		h.Set("Content-Encoding", "gzip")
 	}
@@ -132,12 +134,3 @@ func (s site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // cleanPath is rooted even if a stripped prefix took the leading slash with it.
 func cleanPath(r *http.Request) string { return path.Clean("/" + r.URL.Path) }
-
-func acceptsGzip(r *http.Request) bool {
-	for part := range strings.SplitSeq(r.Header.Get("Accept-Encoding"), ",") {
-		if coding, weight, _ := strings.Cut(strings.TrimSpace(part), ";"); coding == "gzip" {
-			return weight == "" || strings.Trim(weight, " q=0.") != ""
-		}
-	}
-	return false
-}
