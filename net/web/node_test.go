@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tickhall/tickhall/cmd/cli"
+	"github.com/tickhall/tickhall/net/web/testdata/gallery"
 	"github.com/tickhall/tickhall/sim"
 	"github.com/tickhall/tickhall/sim/games/arena"
 	"github.com/tickhall/tickhall/sim/games/blobs"
@@ -22,9 +23,17 @@ import (
 // binaryVariable tells the Node tests where the tickhall command is, and this test binary to be that command.
 const binaryVariable = "TICKHALL_TEST_BINARY"
 
+func builtInGames() []*sim.Game {
+	return []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), brawl.Version1(), yard.Game(), tanks.Game()}
+}
+
 func TestMain(m *testing.M) {
 	if os.Getenv(binaryVariable) != "" {
-		cli.Main(cli.App{Name: "tickhall", Games: []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), brawl.Version1(), yard.Game(), tanks.Game()}})
+		games := builtInGames()
+		if os.Getenv("TICKHALL_TEST_GALLERY") != "" {
+			games = append(games, gallery.Game())
+		}
+		cli.Main(cli.App{Name: "tickhall", Games: games})
 	}
 	os.Exit(m.Run())
 }
@@ -44,6 +53,10 @@ func TestNode(t *testing.T) {
 	touch(t, "src", "test", "../../docs/cocos.md", "../../testdata/vectors", "../../docs/tutorial", "../../cmd/cli/internal/scaffold/coins")
 	run(t, nil, "npx", "--no", "--", "tsc", "-p", "test")
 
+	for _, game := range append(builtInGames(), gallery.Game()) {
+		buildModule(t, game, "br")
+	}
+
 	files, _ := filepath.Glob("test/*.test.ts")
 	if len(files) == 0 {
 		t.Fatal("there are no tests in test/")
@@ -62,7 +75,7 @@ func TestNode(t *testing.T) {
 	}
 }
 
-func run(t *testing.T, env []string, program string, args ...string) {
+func run(t testing.TB, env []string, program string, args ...string) []byte {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = append(os.Environ(), env...)
@@ -71,9 +84,10 @@ func run(t *testing.T, env []string, program string, args ...string) {
 		t.Fatalf("%s: %v\n%s", cmd, err, out)
 	}
 	t.Logf("%s", out)
+	return out
 }
 
-func installPackages(t *testing.T) {
+func installPackages(t testing.TB) {
 	t.Helper()
 	lock, err := os.Stat("package-lock.json")
 	if err != nil {

@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { type Arena, walk } from "../src/render/games/arena.js";
+import type { Arena } from "../src/render/games/arena.js";
 import { binary, Server, tempFolder, until } from "./support/server.js";
 
 const run = promisify(execFile);
@@ -43,14 +43,22 @@ test("clients find rooms in the lobby, get typed errors, and take a seat back by
   await until("the fighter to go", () => watcher.size === 0 || !watcher.connected);
 });
 
-test("the arena's prediction agrees with the real server, over 200 ms of round trip and 50 ms of jitter", async (t) => {
+test("a step for arena agrees with the real server, over 200 ms of round trip and 50 ms of jitter", async (t) => {
   const server = await Server.start(t);
   const client = server.client("Ada");
   Object.assign(client.lag, { roundTrip: 200, jitter: 50 });
   const room = await client.create<Arena>("arena");
-  const scene = room.smooth();
-  const options = room.info.options as never;
-  const prediction = scene.predict({ entity: "Fighter", command: "steer", step: (...step) => walk(options, ...step) });
+  const scene = room.smooth({ module: false });
+  const prediction = scene.predict({
+    entity: "Fighter",
+    command: "steer",
+    step({ motion }, steer, dt) {
+      if (!steer) return;
+      const speed = 200 / (Math.hypot(steer.move.x, steer.move.y) || 1);
+      motion.pos.x += steer.move.x * speed * dt;
+      motion.pos.y += steer.move.y * speed * dt;
+    },
+  });
   const place = () => scene.mine("Fighter")?.motion.pos ?? assert.fail("there is no fighter");
   const play = async (ms: number) => {
     let worst = 0;

@@ -220,3 +220,31 @@ test("a scene that is not drawn keeps only two seconds of patches, and loses no 
   scene.update();
   assert.equal(bells, 1200);
 });
+
+test("a step gets each tick, and every pending command on the tick on which the server applies it", async (t) => {
+  const { server, room, scene, frames } = await setUp(t, 75, 15);
+  await frames(90);
+  room.send("steer", { move: { x: 1, y: 0 } });
+  const landings = new Map<string, Set<number>>();
+  scene.predict({
+    entity: "Walker",
+    command: "steer",
+    step(_walker, _input, _dt, tick, commands) {
+      for (const command of commands) {
+        const text = JSON.stringify(command);
+        landings.set(text, (landings.get(text) ?? new Set<number>()).add(tick));
+      }
+    },
+  });
+  await frames(30);
+  const first = room.send("dash", { move: { x: 0, y: 1 } });
+  await frames(2);
+  room.send("steer", { move: { x: -1, y: 0 } });
+  await frames(30);
+  const [before, ...after] = [...landings].map(([text, ticks]) => [JSON.parse(text), [...ticks]]);
+  assert.deepEqual(before?.[0], { name: "steer", value: { move: { x: 1, y: 0 } } });
+  assert.deepEqual(after, [
+    [{ name: "dash", value: { move: { x: 0, y: 1 } } }, [server.appliedAt.get(first)]],
+    [{ name: "steer", value: { move: { x: -1, y: 0 } } }, [server.appliedAt.get(first + 1)]],
+  ]);
+});

@@ -32,6 +32,10 @@ export class Backlog {
     if (this.weight > MAX_WEIGHT && this.holds.has("pause")) this.shrink();
   }
 
+  get held(): boolean {
+    return this.holds.size > 0;
+  }
+
   hold(reason: Reason): void {
     this.holds.add(reason);
   }

@@ -5,8 +5,27 @@ interface Host {
   performance?: { now(): number };
   console?: Record<"error" | "warn", (...values: unknown[]) => void>;
   WebSocket?: SocketConstructor;
+  fetch?(url: string, init: { signal: unknown }): Promise<HttpResponse>;
+  AbortController?: new () => { signal: { aborted: boolean }; abort(): void };
+  WebAssembly?: {
+    compileStreaming(response: HttpResponse): Promise<object>;
+    instantiate(module: object, imports: object): Promise<WasmInstance>;
+    Module: { imports(module: object): { name: string }[] };
+  };
   document?: { hidden?: boolean };
   sessionStorage?: { getItem(key: string): string | null; setItem(key: string, value: string): void };
+}
+
+interface HttpResponse {
+  ok: boolean;
+  status: number;
+  headers: { get(name: string): string | null };
+  body: { cancel(): Promise<void> } | null;
+  text(): Promise<string>;
+}
+
+export interface WasmInstance {
+  exports: object;
 }
 
 /** The part of the standard WebSocket that the client uses. Node's `ws` package fits it too. */

@@ -6,9 +6,9 @@ export type { Grid } from "./grid.js";
 export type { Socket, SocketConstructor } from "./host.js";
 export type { Lag, Traffic } from "./link.js";
 export type { Lobby, LobbyFilter } from "./lobby.js";
-export type { Prediction, PredictOptions } from "./predictor.js";
+export type { PendingCommand, Prediction, PredictOptions } from "./predictor.js";
 export type { Room } from "./room.js";
-export type { Scene } from "./scene.js";
+export type { Scene, SceneOptions } from "./scene.js";
 export type { Off } from "./signal.js";
 export type {
   Addition,

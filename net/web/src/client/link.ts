@@ -21,6 +21,8 @@ export const Op = {
   checksum: 21,
   pong: 22,
   refusal: 23,
+  /** This and those above it are for the game's module alone. */
+  exact: 25,
 } as const;
 
 export const Close = {

@@ -1,3 +1,4 @@
+import { rename } from "./aliases.js";
 import { Allowance } from "./allowance.js";
 import type { CommandBase } from "./commands.js";
 import { TickhallError } from "./errors.js";
@@ -36,6 +37,8 @@ interface Route {
   /** The tick for a command that will be written after so many milliseconds. */
   stamp(wait: number): number;
   seen(): number;
+  /** The server's ID for an entity of the room or its scene. */
+  serverId(id: number): number;
   refuse(refusal: Refusal): void;
 }
 
@@ -62,9 +65,14 @@ export class Outbox {
 
   constructor(private readonly route: Route) {}
 
+  /** The commands that the room has yet to apply, in order. */
+  get pending(): Sent[] {
+    return [...this.unacked, ...this.waiting];
+  }
+
   send(name: string, value: unknown): number {
     const layout = this.layout(name);
-    const values = layout.quantise(value);
+    const values = rename(layout, layout.quantise(value), this.route.serverId);
     const throttle = this.throttles.get(name);
     if (throttle) throttle.waiting = undefined;
     return this.post(layout, values);
@@ -72,7 +80,7 @@ export class Outbox {
 
   throttle(name: string, value: unknown): void {
     const layout = this.layout(name);
-    const values = layout.quantise(value);
+    const values = rename(layout, layout.quantise(value), this.route.serverId);
     const throttle = this.throttles.get(name);
     if (hidden()) {
       this.send(name, value);
@@ -95,7 +103,7 @@ export class Outbox {
 
   /** Sends again what the room has not taken, and the held commands, which it let go of when the link dropped. */
   resume(link: Link, layouts: readonly Layout[], lastSeq: number): void {
-    const missed = [...this.unacked, ...this.waiting].filter((sent) => sent.seq > lastSeq);
+    const missed = this.pending.filter((sent) => sent.seq > lastSeq);
     this.layouts = layouts;
     this.allowance = link.allowance;
     this.urgent = this.seq = Math.max(this.seq, lastSeq);
@@ -225,7 +233,7 @@ export class Outbox {
   /** Whether another command that is not held may be queued. */
   private hasRoom(online: boolean): boolean {
     if (!online) return ++this.sentOffline <= MAX_OFFLINE;
-    const count = [...this.unacked, ...this.waiting].filter(({ layout }) => !layout.type.held).length;
+    const count = this.pending.filter(({ layout }) => !layout.type.held).length;
     if (count < Math.max(MAX_UNACKED, this.allowance.burst)) return true;
     if (!this.warned) host.console?.warn(`tickhall: the room has yet to take ${count} commands, so more are not sent`);
     this.warned = true;
@@ -299,7 +307,7 @@ function message(
   return encode(short ? [Op.shortCommand, ...short] : [Op.command, seq, tick, seen, layout.index, ...leaves]);
 }
 
-function components(value: Value): unknown[] {
+export function components(value: Value): unknown[] {
   if (typeof value !== "object") return [value];
   return "vx" in value ? [value.x, value.y, (value as Course).vx, (value as Course).vy] : [value.x, value.y];
 }

@@ -4,21 +4,36 @@ import { CORRECTION_TIME } from "./track.js";
 import type { CommandName, EntityName, EntityOf, GameTypes, Motion, Vec } from "./types.js";
 import type { Known, Update } from "./update.js";
 
-/** How to predict the player's own entity. */
+/** A command that the server has yet to apply. */
+export type PendingCommand<G extends GameTypes> = {
+  [C in CommandName<G>]: { readonly name: C; readonly value: G["commands"][C] };
+}[CommandName<G>];
+
+/** How to predict the player's own entity without the game's module. */
 export interface PredictOptions<G extends GameTypes, E extends EntityName<G>, C extends CommandName<G>> {
   entity: E;
   /** The held command that steers it. */
   command: C;
   /**
-   * Moves a copy of the entity on by one tick of `dt` seconds, as the server would. `input` is the command in force,
-   * if one has been sent. It runs many times for each tick, so it must change nothing else.
+   * Moves a copy of the entity on to `tick`, by one step of `dt` seconds, as the server would. `input` is the held
+   * command in force, if one has been sent, and `commands` are all those that the server will apply on this tick.
+   * It runs many times for each tick, so it must change nothing else.
    */
-  step(entity: EntityOf<G, E>, input: G["commands"][C] | undefined, dt: number): void;
+  step(
+    entity: EntityOf<G, E>,
+    input: G["commands"][C] | undefined,
+    dt: number,
+    tick: number,
+    commands: readonly PendingCommand<G>[],
+  ): void;
 }
 
 export interface Prediction {
+  /** What predicts: the game's own rules in its module, or the step given to `Scene.predict`. */
+  readonly source: "module" | "step";
   /** How far the server's latest patch moved the predicted position, in world units. */
   readonly error: number;
+  /** Ends all prediction in the scene. */
   stop(): void;
 }
 
@@ -26,13 +41,21 @@ export interface Prediction {
 const MAX_INPUTS = 1024;
 
 type Fields = Record<string, unknown>;
-type Options = { entity: string; command: string; step(entity: never, input: never, dt: number): void };
+type Options = {
+  entity: string;
+  command: string;
+  step(entity: never, input: never, dt: number, tick: number, commands: never): void;
+};
+type Input = { sent: Sent; command: { name: string; value: unknown } };
 
 /** Replays the commands that the server has not yet applied on top of its latest word. */
 export class Predictor extends Opaque implements Prediction {
+  readonly source = "step";
   error = 0;
   private base: Known | undefined;
-  private inputs: { sent: Sent; value: unknown }[] = [];
+  /** The value of the held command as the server has it, and all the commands that it has yet to apply. */
+  private applied: unknown;
+  private readonly inputs: Input[] = [];
   private shown: number | undefined;
   /** What is left of past corrections, by field. */
   private readonly offsets = new Map<string, Vec>();
@@ -51,10 +74,18 @@ export class Predictor extends Opaque implements Prediction {
   }
 
   input(sent: Sent): void {
-    if (sent.layout.name !== this.options.command) return;
-    if (this.inputs[this.inputs.length - 1]?.sent.seq === sent.seq) this.inputs.pop();
-    if (this.inputs.length === MAX_INPUTS) this.inputs.shift();
-    this.inputs.push({ sent, value: sent.layout.assign({}, sent.values, 0) });
+    const input = { sent, command: { name: sent.layout.name, value: sent.layout.assign({}, sent.values, 0) } };
+    let at = this.inputs.length;
+    while ((this.inputs[at - 1]?.sent.seq ?? 0) >= sent.seq) at--;
+    this.inputs.splice(at, Number(this.inputs[at]?.sent.seq === sent.seq), input);
+    this.settle();
+  }
+
+  /** Rests while the module predicts, and reports that one's error meanwhile. */
+  yieldTo(module: Prediction): void {
+    this.error = module.error;
+    this.shown = undefined;
+    this.offsets.clear();
   }
 
   /** Takes the server's word: `own` is the player's entity after `update`, if they have one. */
@@ -66,7 +97,7 @@ export class Predictor extends Opaque implements Prediction {
       this.baseTick = tick;
     }
     this.ack = ack;
-    while (this.inputs[1] && this.inputs[1].sent.seq <= ack) this.inputs.shift();
+    this.settle();
     if (snapshot) {
       this.shown = undefined;
       this.offsets.clear();
@@ -107,6 +138,13 @@ export class Predictor extends Opaque implements Prediction {
     }
   }
 
+  private settle(): void {
+    while ((this.inputs[0]?.sent.seq ?? Infinity) <= this.ack || this.inputs.length > MAX_INPUTS) {
+      const { name, value } = (this.inputs.shift() as Input).command;
+      if (name === this.options.command) this.applied = value;
+    }
+  }
+
   /** Steps to the tick after `tick`, where a command sent now lands, then draws positions back to the fraction. */
   private simulate({ id, layout, player, team, values }: Known, tick: number): Fields {
     const entity: Fields = layout.assign({ $type: layout.name, id, player, team }, values, this.baseTick);
@@ -114,13 +152,15 @@ export class Predictor extends Opaque implements Prediction {
     const until = Math.min(tick, this.baseTick + 2 * layout.tickRate);
     const last = Math.floor(until) + 1;
     let starts: Vec[] = [];
-    let inForce = -1;
+    let [inForce, taken] = [this.applied, 0];
     for (let t = this.baseTick + 1; t <= last; t++) {
-      for (let next = this.inputs[inForce + 1]; next; next = this.inputs[++inForce + 1]) {
-        if (next.sent.seq > this.ack && next.sent.tick > t) break;
+      const commands: Input["command"][] = [];
+      for (let next = this.inputs[taken]; next && next.sent.tick <= t; next = this.inputs[++taken]) {
+        commands.push(next.command);
+        if (next.command.name === this.options.command) inForce = next.command.value;
       }
       if (t === last) starts = placed.map(({ name }) => ({ ...place(entity[name]) }));
-      this.options.step(entity as never, this.inputs[inForce]?.value as never, 1 / layout.tickRate);
+      this.options.step(entity as never, inForce as never, 1 / layout.tickRate, t, commands as never);
     }
     for (const [i, { name, shape }] of placed.entries()) {
       const end = place(entity[name]);

@@ -4,10 +4,10 @@ import { TickhallError } from "./errors.js";
 import { after, now } from "./host.js";
 import { Close, type Link, Op, SILENT } from "./link.js";
 import { Mirror } from "./mirror.js";
-import type { Reader } from "./msgpack.js";
+import { Reader } from "./msgpack.js";
 import { Names } from "./names.js";
 import { Outbox } from "./outbox.js";
-import { Scene } from "./scene.js";
+import { Scene, type SceneOptions } from "./scene.js";
 import { type Off, Signal } from "./signal.js";
 import type * as T from "./types.js";
 import { type Update, weigh } from "./update.js";
@@ -54,9 +54,11 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   heard = 0;
   /** @internal Settles when the first snapshot is in, or the room is lost before that. */
   readonly loaded: Promise<void>;
+  /** @internal */
+  link: Link | undefined;
+  /** @internal */
+  readonly mirror = new Mirror();
 
-  private link: Link | undefined;
-  private readonly mirror = new Mirror();
   private readonly lead: Follower;
   private readonly moving = new Set<number>();
   private readonly statusChanged = new Signal<[T.RoomStatus]>();
@@ -107,6 +109,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
       link: () => this.link,
       stamp: (wait) => this.stamp(wait),
       refuse: (refusal) => this.backlog.add("refusal", () => this.refused.emit(refusal)),
+      serverId: (id) => this.scene?.aliases.server(id) ?? id,
       seen: () => Math.max(Math.round(this.scene?.tick ?? 0), 0),
     });
   }
@@ -140,9 +143,12 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     return this.ownedBy(type, this.player);
   }
 
-  /** The entities as they should be drawn. Each call gives the same scene, until that is closed. */
-  smooth(): Scene<G> {
-    this.scene ??= new Scene(this);
+  /**
+   * The entities as they should be drawn, with those that the game predicts ahead of the server once its module has
+   * loaded. Each call gives the same scene, until that is closed.
+   */
+  smooth(options: SceneOptions = {}): Scene<G> {
+    this.scene ??= new Scene(this, options);
     return this.scene;
   }
 
@@ -268,6 +274,11 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     return !this.ended;
   }
 
+  /** @internal Whether changes are being held back from the entities. */
+  get held(): boolean {
+    return this.backlog.held;
+  }
+
   /** @internal Waits for the waiting phase to end. As after a join, the caller then has a turn to subscribe. */
   started(): Promise<void> {
     return new Promise((resolve, reject) => {
@@ -301,6 +312,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     this.outbox.resume(link, this.mirror.commands, joined.lastSeq);
     this.backlog.add("chat", () => this.messages.splice(0, Infinity, ...(joined.chat ?? [])));
     this.setStatus({ ...joined.state, roster: joined.state.roster ?? [] });
+    this.scene?.module?.attach(link);
   }
 
   /** @internal */
@@ -319,6 +331,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
     this.link = undefined;
     this.stopPings();
     this.outbox.close();
+    this.scene?.module?.detach();
     this.load?.reject(new TickhallError(departure.reason, departure.message ?? "the room ended during the join"));
     this.backlog.add("leave", () => this.left.emit(departure));
   }
@@ -353,6 +366,18 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   message(op: number, reader: Reader, length: number): void {
     if (!this.link) return;
     this.unanswered = 0;
+    const forModule = op === Op.snapshot || op === Op.patch || op >= Op.exact;
+    const instead = forModule ? this.scene?.module?.hear(reader.bytes) : undefined;
+    if (!instead) {
+      this.read(op, reader, length);
+      return;
+    }
+    const other = new Reader(instead);
+    const count = other.array() - 1;
+    this.read(other.int(), other, count);
+  }
+
+  private read(op: number, reader: Reader, length: number): void {
     if (op === Op.snapshot) {
       this.receive(this.mirror.snapshot(reader, length));
     } else if (this.awaitingSnapshot && op !== Op.refusal) {
@@ -422,6 +447,7 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   }
 
   private receive(update: Update): void {
+    this.scene?.module?.note(update, this.awaitingSnapshot);
     this.awaitingSnapshot = false;
     this.heard = update.snapshot ? update.tick : Math.max(this.heard, update.tick);
     this.clock.received(update.tick, now());

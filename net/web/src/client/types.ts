@@ -251,6 +251,10 @@ export interface RoomInfo {
   options?: Record<string, unknown>;
   /** The hashes of the public assets, by name. */
   assets?: Record<string, string>;
+  /** Whether the game has rules that its module runs in clients. */
+  predicts?: boolean;
+  /** Whether a client that runs the module gets inputs in place of patches. */
+  lockstep?: boolean;
   /** 0 for a spectator. */
   player: number;
   resumeToken?: string;

@@ -155,7 +155,7 @@ export class DebugOverlay {
       "Drawing delay": `${Math.round(scene.delay)} ms`,
       "Down, in play": `${byteSize((received - this.last.received) / seconds)}/s`,
       Up: `${byteSize((sent - this.last.sent) / seconds)}/s`,
-      "Prediction error": scene.prediction ? this.worstError.toFixed(2) : "off",
+      "Prediction error": scene.prediction ? `${this.worstError.toFixed(2)} (${scene.prediction.source})` : "off",
       "Checksums failed": `${room.checks.failed} of ${room.checks.done}`,
     };
     fill(this.figures, ...Object.entries(rows).flatMap(([name, value]) => [h("dt", null, name), h("dd", null, value)]));

@@ -4,7 +4,7 @@ import type { VirtualTime } from "./virtual.js";
 
 export interface Walk {
   entities: { Walker: { motion: Motion; aim: number } };
-  commands: { steer: { move: Vec } };
+  commands: { steer: { move: Vec }; dash: { move: Vec } };
   events: { Bell: Record<string, never> };
 }
 
@@ -23,7 +23,10 @@ const SCHEMA = {
       ],
     },
   ],
-  commands: [{ name: "steer", held: true, fields: [{ name: "move", kind: "vec", scale: 1000 }] }],
+  commands: [
+    { name: "steer", held: true, fields: [{ name: "move", kind: "vec", scale: 1000 }] },
+    { name: "dash", fields: [{ name: "move", kind: "vec", scale: 1000 }] },
+  ],
   events: [{ name: "Bell", fields: [] }],
 };
 
@@ -68,6 +71,8 @@ export class ModelRoom {
   readonly other = new Body();
   /** The ticks by which each command was early. */
   readonly earliness: number[] = [];
+  /** By sequence number, the tick on which each command was applied. */
+  readonly appliedAt = new Map<number, number>();
   /** Time that the next tick will lose, as after a stall. */
   stall = 0;
   private inbox: unknown[][] = [];
@@ -121,6 +126,7 @@ export class ModelRoom {
     for (let next = this.waiting[0]; next && next.tick <= this.tick; next = this.waiting[0]) {
       this.own.vel = velocity(next.move);
       this.applied = next;
+      this.appliedAt.set(next.seq, this.tick);
       this.waiting.shift();
     }
     for (const body of [this.own, this.other]) {

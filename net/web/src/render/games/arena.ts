@@ -22,7 +22,6 @@ interface Options {
   min: Vec;
   max: Vec;
   fighterRadius: number;
-  fighterSpeed: number;
   hp: number;
   bulletRadius: number;
   cooldown: number;
@@ -44,24 +43,6 @@ export const arena: GameSkin<Arena> = {
   result: outcome,
   create: (stage) => new ArenaView(stage),
 };
-
-/** The step of the server's fighter, for prediction. */
-export function walk(
-  options: Options,
-  fighter: Fighter,
-  steer: Arena["commands"]["steer"] | undefined,
-  dt: number,
-): void {
-  if (!steer) return;
-  const { min, max, fighterRadius, fighterSpeed } = options;
-  const { pos } = fighter.motion;
-  const speed = fighterSpeed / (Math.hypot(steer.move.x, steer.move.y) || 1);
-  const vel = { x: steer.move.x * speed, y: steer.move.y * speed };
-  const moved = (axis: "x" | "y") =>
-    Math.max(min[axis] + fighterRadius, Math.min(max[axis] - fighterRadius, pos[axis] + vel[axis] * dt));
-  fighter.motion = { pos: { x: moved("x"), y: moved("y") }, vel };
-  fighter.aim = steer.aim;
-}
 
 /** By room and player, the tick of each elimination that this page has seen. The game's result names only the winner. */
 const falls = new WeakMap<Room<Arena>, Map<number, number>>();
@@ -104,14 +85,11 @@ interface Look {
   at: Vec;
 }
 
-/** A shot of the player's own is drawn from where they are drawn, and takes this many seconds to join its true path. */
-const SHOT_MERGE = 0.2;
-
 class ArenaView implements Renderer {
   private readonly options: Options;
   private readonly bounds: Bounds;
   private readonly looks = new WeakMap<Fighter, Look>();
-  private readonly shots = new WeakMap<Bullet, { from: Vec; offset: Vec; at: number; player: number }>();
+  private readonly shots = new WeakMap<Bullet, { from: Vec; player: number }>();
   private readonly fire: Action | undefined;
   private aim = 0;
   private move: Vec = { x: 0, y: 0 };
@@ -136,7 +114,6 @@ class ArenaView implements Renderer {
     if (!stage.playing) return;
     input.joystick();
     this.fire = input.action({ label: "Fire", keys: ["Space"], mouse: 0 });
-    scene.predict({ entity: "Fighter", command: "steer", step: (...step) => walk(options, ...step) });
   }
 
   control(): void {
@@ -174,7 +151,7 @@ class ArenaView implements Renderer {
     drawFloor(ctx, camera, this.bounds, fighterRadius * 2);
     if (me && playing) drawSight(ctx, me.motion.pos, this.aim, fighterRadius, me.player);
     for (const bullet of scene.all("Bullet")) {
-      const at = this.place(bullet);
+      const at = bullet.motion.pos;
       const { from = at, player = 0 } = this.shots.get(bullet) ?? {};
       const flown = Math.hypot(at.x - from.x, at.y - from.y) - fighterRadius;
       if (flown > 0 || from === at) {
@@ -271,25 +248,14 @@ class ArenaView implements Renderer {
     return look;
   }
 
-  private place(bullet: Bullet): Vec {
-    const { pos } = bullet.motion;
-    const shot = this.shots.get(bullet);
-    if (!shot) return pos;
-    const part = Math.min(Math.exp((shot.at - this.time) / SHOT_MERGE), 1);
-    return { x: pos.x + shot.offset.x * part, y: pos.y + shot.offset.y * part };
-  }
-
   private shot(bullet: Bullet, spawned: boolean): void {
     const { scene, room, playing } = this.stage;
     const owner = scene.get("Fighter", bullet.owner);
     if (!owner) return;
-    const { pos, vel } = bullet.motion;
-    const own = playing && owner.player === room.player;
-    const from = owner.motion.pos;
-    const heading = Math.atan2(vel.y, vel.x);
-    const offset = own && spawned ? { x: from.x - pos.x, y: from.y - pos.y } : { x: 0, y: 0 };
-    this.shots.set(bullet, { from, offset, at: this.time, player: owner.player });
-    if (spawned && !own) this.muzzleFlash(owner, heading);
+    const { vel } = bullet.motion;
+    this.shots.set(bullet, { from: owner.motion.pos, player: owner.player });
+    // The player's own flash comes with their click.
+    if (spawned && !(playing && owner.player === room.player)) this.muzzleFlash(owner, Math.atan2(vel.y, vel.x));
   }
 
   private muzzleFlash(fighter: Fighter, aim: number): void {
@@ -304,7 +270,7 @@ class ArenaView implements Renderer {
   private burst(bullet: Bullet): void {
     const { effects } = this.stage;
     const radius = this.options.fighterRadius;
-    const at = this.place(bullet);
+    const at = bullet.motion.pos;
     const colour = playerColour(this.shots.get(bullet)?.player ?? 0, 72);
     effects.flash(at, radius * 1.3, colour, 0.2);
     effects.ring(at, radius * 0.8, colour, 0.25);

@@ -26,8 +26,6 @@ interface Options {
   view: Vec;
   birthWeight: number;
   birthRadius: number;
-  thrust: number;
-  minSpeed: number;
   foodWeight: number;
   foodRadius: number;
 }
@@ -86,7 +84,6 @@ class BlobsView implements Renderer {
     if (!stage.playing) return;
     input.joystick();
     this.chase = input.action({ mouse: 0 });
-    scene.predict({ entity: "Blob", command: "steer", step: (...step) => this.swim(...step) });
   }
 
   control(): void {
@@ -148,17 +145,6 @@ class BlobsView implements Renderer {
       minimap(ctx, camera, bounds, [...all.filter((b) => b !== me), ...(me ? [me] : [])].map(blip));
     }
     this.inform(me);
-  }
-
-  /** The step of the server's blob, for prediction. */
-  private swim(blob: Blob, steer: Blobs["commands"]["steer"] | undefined, dt: number): void {
-    if (!steer) return;
-    const { thrust, minSpeed, size } = this.options;
-    const speed = Math.max(thrust / blob.weight, minSpeed) / (Math.hypot(steer.move.x, steer.move.y) || 1);
-    const vel = { x: steer.move.x * speed, y: steer.move.y * speed };
-    const moved = (axis: "x" | "y") =>
-      Math.max(-size[axis] / 2, Math.min(size[axis] / 2, blob.motion.pos[axis] + vel[axis] * dt));
-    blob.motion = { pos: { x: moved("x"), y: moved("y") }, vel };
   }
 
   private radius({ weight }: Blob): number {

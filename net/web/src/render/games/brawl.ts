@@ -72,7 +72,6 @@ class BrawlView implements Renderer {
   }
 
   // The client adds the tick that the scene shows to each command, and the server judges a strike by it.
-  // So nothing here is predicted: all fighters are drawn at that one tick.
   control(): void {
     const { room, scene, input, effects } = this.stage;
     const clicks = [...input.clicks];
@@ -111,7 +110,7 @@ class BrawlView implements Renderer {
     if (me && playing) this.drawIntent(me, input.pointer);
     for (const fighter of fighters) {
       const { pos, vel } = fighter.motion;
-      const busy = Math.min(Math.max((fighter.attack.at - scene.tick) / attackTime, 0), 1);
+      const busy = Math.min(Math.max((fighter.attack.at - scene.tickOf(fighter)) / attackTime, 0), 1);
       const stride = vel.x !== 0 || vel.y !== 0 ? Math.sin(time * 8 + fighter.id) : 0;
       const facing = this.turning.ease(fighter, fighter.facing, dt);
       const reach = Math.min(busy * 2, 1);

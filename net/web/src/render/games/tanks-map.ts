@@ -7,35 +7,6 @@ export const [STEEL, BRICK, CRACKED, RUBBLE, WATER, PAD, RED_BASE, BLUE_BASE] = 
 
 const isWall = (tile: number) => tile >= STEEL && tile <= CRACKED;
 
-/** Pushes a circle out of the cells that stop a tank. For a tick's short move, that is the server's slide. */
-export function pushOut(grid: Grid, at: Vec, radius: number): Vec {
-  let { x, y } = at;
-  // The cells beside the middle one come before those at its corners, or a seam would deflect the circle.
-  for (const [dx, dy] of NEIGHBOURS) {
-    const cell = { x: Math.floor(at.x) + dx, y: Math.floor(at.y) + dy };
-    if (!isWall(grid.at(cell)) && grid.at(cell) !== WATER) continue;
-    const [awayX, awayY] = [x - clamp(x, cell.x, cell.x + 1), y - clamp(y, cell.y, cell.y + 1)];
-    const gap = Math.hypot(awayX, awayY);
-    if (gap === 0 || gap >= radius) continue;
-    x += awayX * (radius / gap - 1);
-    y += awayY * (radius / gap - 1);
-  }
-  return { x, y };
-}
-
-const NEIGHBOURS = [
-  [1, 0],
-  [-1, 0],
-  [0, 1],
-  [0, -1],
-  [1, 1],
-  [-1, 1],
-  [1, -1],
-  [-1, -1],
-] as const;
-
-const clamp = (value: number, low: number, high: number) => Math.max(low, Math.min(high, value));
-
 /** A number from 0 to 1 that is always the same for a cell, so that a repaint changes nothing else. */
 function noise({ x, y }: Vec, salt: number): number {
   const wave = Math.sin(x * 127.1 + y * 311.7 + salt * 74.7) * 43758.5453;

@@ -4,7 +4,7 @@ import type { Action } from "../input.js";
 import { circle, glow, minimap, nameplate } from "../paint.js";
 import type { Frame, GameSkin, Outcome, Renderer, Stage, Standing } from "../renderer.js";
 import * as art from "./tanks-art.js";
-import { type Eye, pushOut, RUBBLE, Terrain } from "./tanks-map.js";
+import { type Eye, RUBBLE, Terrain } from "./tanks-map.js";
 
 interface Timer {
   at: number;
@@ -38,15 +38,12 @@ interface Options {
   goal: number;
   sight: number;
   hp: number;
-  speed: number;
-  boostSpeed: number;
   reload: number;
   blastRadius: number;
 }
 
 type Tank = EntityOf<Tanks, "Tank">;
 
-const TANK_RADIUS = 0.7;
 const SLOTS = [0, 1, 2, 3];
 const SLOT_PIXELS = 54;
 /** While the trigger is held, shots are asked for this often. The server keeps one for a little longer. */
@@ -102,19 +99,6 @@ class TanksView implements Renderer {
       first: input.action({ keys: ["KeyE"], mouse: 2 }),
       slots: SLOTS.map((slot) => input.action({ keys: [`Digit${slot + 1}`] })),
     };
-    scene.predict({
-      entity: "Tank",
-      command: "steer",
-      step: (tank, steer, dt) => {
-        if (!steer || !scene.grid || tank.hp === 0) return;
-        const { move } = steer;
-        const { pos } = tank.motion;
-        const speed = tank.boost.at > scene.tick ? this.options.boostSpeed : this.options.speed;
-        const length = (speed * dt) / (Math.hypot(move.x, move.y) || 1);
-        const to = { x: pos.x + move.x * length, y: pos.y + move.y * length };
-        tank.motion = { ...tank.motion, pos: pushOut(scene.grid, to, TANK_RADIUS) };
-      },
-    });
   }
 
   control(): void {
@@ -213,9 +197,10 @@ class TanksView implements Renderer {
     hull.travelled += Math.hypot(at.x - hull.at.x, at.y - hull.at.y);
     this.hulls.set(tank, { ...hull, at: { ...at } });
 
-    const sinceShot = scene.tick - (tank.reload.at - this.options.reload);
+    const tick = scene.tickOf(tank);
+    const sinceShot = tick - (tank.reload.at - this.options.reload);
     const recoil = sinceShot >= 0 ? Math.max(1 - sinceShot / 14, 0) : 0;
-    if (tank.boost.at > scene.tick) art.drawExhaust(ctx, at, hull.heading, time);
+    if (tank.boost.at > tick) art.drawExhaust(ctx, at, hull.heading, time);
     art.drawTank(ctx, {
       ...hull,
       at,
@@ -225,7 +210,7 @@ class TanksView implements Renderer {
       wrecked: tank.hp === 0,
     });
     if (tank.hp === 0) glow(ctx, at, 0.8 + 0.12 * Math.sin(time * 19 + tank.id), "rgb(255 110 20 / 0.75)");
-    else if (tank.shield.at > scene.tick) art.drawShield(ctx, at, time);
+    else if (tank.shield.at > tick) art.drawShield(ctx, at, time);
   }
 
   /** On a touch screen the bag sits above the stick and the button. */
@@ -237,7 +222,7 @@ class TanksView implements Renderer {
 
   private drawHud(me: Tank | undefined): void {
     const { ctx, camera, scene, hud, input, room } = this.stage;
-    const secondsTo = ({ at }: Timer) => Math.max(Math.ceil((at - scene.tick) / room.info.tickRate), 0);
+    const secondsTo = ({ at }: Timer, tick = scene.tick) => Math.max(Math.ceil((at - tick) / room.info.tickRate), 0);
     for (const { red, blue, ends } of scene.all("Round")) {
       const left = room.status.phase === "over" ? 0 : secondsTo(ends);
       const clock = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
@@ -257,7 +242,8 @@ class TanksView implements Renderer {
     for (const slot of me ? SLOTS : []) {
       art.drawSlot(ctx, this.slotAt(slot), SLOT_PIXELS, me?.bag[slot] ?? 0, input.touch ? "" : String(slot + 1));
     }
-    if (me?.hp === 0 && room.status.phase === "playing") hud.banner("Destroyed", `Back in ${secondsTo(me.respawn)}`);
+    if (me?.hp === 0 && room.status.phase === "playing")
+      hud.banner("Destroyed", `Back in ${secondsTo(me.respawn, scene.tickOf(me))}`);
     else hud.banner("");
   }
 

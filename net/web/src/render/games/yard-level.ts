@@ -1,4 +1,4 @@
-// The yard's Tiled map, as far as drawing and prediction need it. One tile is one unit.
+// The yard's Tiled map, as far as drawing needs it. One tile is one unit.
 import type { Vec } from "../../client/index.js";
 
 /** A circle around `centre`, or a convex polygon if it has `corners`. */
@@ -57,33 +57,4 @@ function toPiece(object: TiledObject, tile: number): Piece {
 
 export function distance(a: Vec, b: Vec): number {
   return Math.hypot(a.x - b.x, a.y - b.y);
-}
-
-/** Moves a circle, in steps too short to cross an edge, and keeps it out of the walls. */
-export function slide(level: Level, from: Vec, by: Vec, radius: number): Vec {
-  const steps = Math.ceil((2 * Math.hypot(by.x, by.y)) / radius);
-  let at = from;
-  for (let i = 0; i < steps; i++) {
-    at = { x: at.x + by.x / steps, y: at.y + by.y / steps };
-    for (const wall of level.walls) {
-      if (distance(at, wall.centre) > wall.radius + radius) continue;
-      const { corners } = wall;
-      if (!corners) at = keepAway(at, wall.centre, wall.radius + radius);
-      corners?.forEach((corner, j) => {
-        at = keepAway(at, nearestOn(corner, corners.at(j - 1) as Vec, at), radius);
-      });
-    }
-  }
-  return at;
-}
-
-function keepAway(at: Vec, from: Vec, least: number): Vec {
-  const stretch = least / (distance(at, from) || least);
-  return stretch <= 1 ? at : { x: from.x + (at.x - from.x) * stretch, y: from.y + (at.y - from.y) * stretch };
-}
-
-function nearestOn(a: Vec, b: Vec, to: Vec): Vec {
-  const [x, y] = [b.x - a.x, b.y - a.y];
-  const part = Math.max(0, Math.min(1, ((to.x - a.x) * x + (to.y - a.y) * y) / (x * x + y * y)));
-  return { x: a.x + x * part, y: a.y + y * part };
 }

@@ -5,7 +5,7 @@ import { type Blip, label, minimap, nameplate, playerColour } from "../paint.js"
 import type { Frame, GameSkin, Renderer, Stage } from "../renderer.js";
 import { drawFigure, Turning } from "./figure.js";
 import { drawCoin, drawCover, drawCrate, drawLevel, trace } from "./yard-art.js";
-import { distance, type Level, parseLevel, slide } from "./yard-level.js";
+import { distance, type Level, parseLevel } from "./yard-level.js";
 
 export interface Yard {
   entities: {
@@ -29,13 +29,10 @@ export interface Yard {
 
 interface Options {
   radius: number;
-  speed: number;
   hp: number;
   crateSize: number;
   reach: number;
 }
-
-type Walker = EntityOf<Yard, "Walker">;
 
 /** Values of a walker's `action`. */
 const [MOVE, ATTACK, DEATH] = [1, 2, 3];
@@ -62,8 +59,6 @@ class YardView implements Renderer {
   private facing: number | undefined;
   /** The throw is held, and has been dragged this way. */
   private aiming: { drag: Vec | undefined } | undefined;
-  /** Where the player's own walker is drawn. */
-  private here: Vec | undefined;
 
   constructor(private readonly stage: Stage<Yard>) {
     const { room, scene, input, effects, hud } = stage;
@@ -77,22 +72,19 @@ class YardView implements Renderer {
       greeted = true;
       hud.feed(walker.new ? "Welcome to the yard, " : "Welcome back, ", walker.name);
     });
-    room.onRefusal(({ message }) => this.here && effects.text(this.here, message, "#ffd23f", 14, 1.2));
+    room.onRefusal(({ message }) => {
+      const at = scene.mine("Walker")?.motion.pos;
+      if (at) effects.text(at, message, "#ffd23f", 14, 1.2);
+    });
     input.joystick();
     const hurl = input.action({ label: "Throw", keys: ["Space"], mouse: 0 });
     this.buttons = { hurl, lift: input.action({ label: "Lift", keys: ["KeyE"], mouse: 2 }) };
-    scene.predict({
-      entity: "Walker",
-      command: "steer",
-      step: (walker, steer, dt) => {
-        if (steer) walker.motion = { ...walker.motion, pos: this.walk(walker, walker.motion.pos, steer.move, dt) };
-      },
-    });
   }
 
   control(): void {
-    const { room, input } = this.stage;
-    const { buttons, here } = this;
+    const { room, scene, input } = this.stage;
+    const { buttons } = this;
+    const here = scene.mine("Walker")?.motion.pos;
     const { move, pointer } = input;
     if (distance(move, this.move) > 0.5) room.send("steer", { move });
     else room.sendThrottled("steer", { move });
@@ -119,8 +111,7 @@ class YardView implements Renderer {
       return;
     }
     const me = scene.mine("Walker");
-    const here = me && this.follow(me, dt);
-    const placeOf = (walker: Walker) => (walker === me && here ? here : walker.motion.pos);
+    const here = me?.motion.pos;
     const walkers = scene.all("Walker").sort((a, b) => a.hp - b.hp || Number(a === me) - Number(b === me));
     const crates = scene.all("Crate").filter(({ carried }) => !carried);
     const coins = scene.all("Coin").filter(({ taken }) => !taken);
@@ -139,7 +130,7 @@ class YardView implements Renderer {
     }
     for (const walker of walkers) {
       const { player, action, id } = walker;
-      const at = placeOf(walker);
+      const at = walker.motion.pos;
       const steered = walker === me && action <= MOVE && (this.move.x !== 0 || this.move.y !== 0);
       const facing = this.turning.ease(walker, steered ? (this.facing ?? 0) : walker.facing, dt);
       const load = scene.get("Crate", walker.load);
@@ -153,7 +144,7 @@ class YardView implements Renderer {
 
     if (me && here && me.load === 0 && me.hp > 0) this.offerLift(here, crates);
     for (const walker of walkers) {
-      const { x, y } = placeOf(walker);
+      const { x, y } = walker.motion.pos;
       const colour = walker === me ? "#ffffff" : playerColour(walker.player, 80);
       nameplate(ctx, camera.toScreen({ x, y: y - radius * 1.5 }), walker.name, walker.hp / hp, colour);
     }
@@ -161,10 +152,10 @@ class YardView implements Renderer {
       this.drawMinimap(level, bounds, [
         ...crates.map(({ motion }) => ({ at: motion.pos, colour: "#b57e3c", size: 1.3 })),
         ...coins.map(({ pos }) => ({ at: pos, colour: "#ffd23f", size: 1 })),
-        ...walkers.map((w) => ({ at: placeOf(w), colour: w === me ? "#ffffff" : playerColour(w.player), size: 2.8 })),
+        ...walkers.map((w) => ({ at: w.motion.pos, colour: w === me ? "#ffffff" : playerColour(w.player), size: 2.8 })),
       ]);
     }
-    const wait = me ? (me.cooldown.at - scene.tick) / this.stage.room.info.tickRate : 0;
+    const wait = me ? (me.cooldown.at - scene.tickOf(me)) / this.stage.room.info.tickRate : 0;
     hud.stats(me ? { Health: me.hp, Purse: me.purse ?? 0, Throw: wait > 0 ? wait.toFixed(1) : "Ready" } : {});
     hud.banner(me?.action === DEATH ? "Knocked down" : "");
   }
@@ -183,28 +174,6 @@ class YardView implements Renderer {
           this.loading = false;
         }, 1000),
     );
-  }
-
-  /** The step of the server's walker, but for crates. */
-  private walk(walker: Walker, from: Vec, move: Vec, dt: number): Vec {
-    const { speed, radius } = this.options;
-    const length = (speed * dt) / (Math.hypot(move.x, move.y) || 1);
-    if (!this.level || walker.hp === 0) return from;
-    return slide(this.level, from, { x: move.x * length, y: move.y * length }, radius);
-  }
-
-  /**
-   * The server's word on a walker may be half a unit off, most of all just after a turn, and prediction starts from it.
-   * So the player's own walker goes by their input, and only drifts towards the prediction.
-   */
-  private follow(me: Walker, dt: number): Vec {
-    const { pos } = me.motion;
-    if (!this.stage.playing) return pos;
-    const at = this.walk(me, this.here ?? pos, this.move, dt);
-    const off = distance(at, pos);
-    const pull = off > 3 ? 1 : 1 - Math.exp(-dt * (off > 0.6 ? 15 : 3));
-    this.here = { x: at.x + (pos.x - at.x) * pull, y: at.y + (pos.y - at.y) * pull };
-    return this.here;
   }
 
   private drawTrail({ pos, vel }: Motion): void {
