@@ -35,6 +35,6 @@ func (c *newCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	_, err = fmt.Fprintf(e.stdout, "The game is in %s. To play it, run this there:\n\n  go run . serve --dev\n\n%s"+
-		"To build it, run make, or this, whose flag makes physics agree on every kind of CPU:\n\n  go build -gcflags=all=-d=fmahash=qn\n", c.Dir, client.Hint)
+		"To build the program to deploy, run:\n\n  go run . build\n", c.Dir, client.Hint)
 	return err
 }

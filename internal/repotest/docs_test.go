@@ -50,7 +50,8 @@ func TestTheGuidesShowRealCode(t *testing.T) {
 			}
 			shown[language] = true
 			files, _ := filepath.Glob(filepath.Join(root, folder, "*."+language))
-			if !slices.ContainsFunc(files, func(file string) bool { return strings.Contains("\n"+read(t, file), "\n"+code) }) {
+			rules, _ := filepath.Glob(filepath.Join(root, folder, "rules", "*."+language))
+			if !slices.ContainsFunc(append(files, rules...), func(file string) bool { return strings.Contains("\n"+read(t, file), "\n"+code) }) {
 				t.Errorf("%s shows lines that are in no %s/*.%s:\n%s", page, folder, language, code)
 			}
 		}

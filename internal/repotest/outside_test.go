@@ -71,7 +71,7 @@ func startGame(t *testing.T, tickhall string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "My Game")
 	run(t, filepath.Dir(dir), tickhall, "new", "My Game")
-	if out := run(t, dir, "go", "test"); !strings.Contains(out, "ok  \texample.com/my-game") {
+	if out := run(t, dir, "go", "test", "./..."); !strings.Contains(out, "ok  \texample.com/my-game/rules") {
 		t.Fatalf("go test says:\n%s", out)
 	}
 	run(t, dir, "go", "build")
@@ -90,7 +90,7 @@ func TestANewGameWorksFromACheckout(t *testing.T) {
 	if linked := run(t, dir, "go", "version", "-m", "my-game"); strings.Contains(linked, "box2d") || !strings.Contains(linked, "nats.go") {
 		t.Errorf("the game should link NATS's client and not box2d:\n%s", linked)
 	}
-	for file, limit := range map[string]int{"main.go": 80, "game.js": 40} {
+	for file, limit := range map[string]int{"rules/game.go": 80, "game.js": 40} {
 		if n := strings.Count(read(t, dir, file), "\n"); n >= limit {
 			t.Errorf("%s has %d lines, and a first game should take under %d", file, n, limit)
 		}

@@ -3,10 +3,12 @@
 package scaffold
 
 import (
+	"bytes"
 	"context"
 	"embed"
 	"errors"
 	"fmt"
+	"go/format"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -47,6 +49,9 @@ func Write(dir string, source Source) error {
 	}
 	mod := fmt.Sprintf("module example.com/%s\n\ngo 1.26.0\n\nrequire %s %s\n", name, module, source.version)
 	files := map[string]string{".gitignore": "/tickhall-data/\n/" + name + "\n"}
+	if files["main.go"], err = mainFile("example.com/" + name); err != nil {
+		return err
+	}
 	if source.dir != "" {
 		mod += fmt.Sprintf("\nreplace %s => %s\n", module, strconv.Quote(filepath.ToSlash(source.dir)))
 		sums, err := os.ReadFile(filepath.Join(source.dir, "go.sum"))
@@ -62,6 +67,15 @@ func Write(dir string, source Source) error {
 		}
 	}
 	return nil
+}
+
+// mainFile gives the template's main.go, importing the rules of the new module.
+func mainFile(path string) (string, error) {
+	text, err := template.ReadFile("coins/main.go")
+	if err == nil {
+		text, err = format.Source(bytes.ReplaceAll(text, []byte(module+"/cmd/cli/internal/scaffold/coins"), []byte(path)))
+	}
+	return string(text), err
 }
 
 // Tidy completes the game's go.mod and go.sum.

@@ -1,4 +1,4 @@
-package main
+package rules
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestRunningOverACoinScores(t *testing.T) {
-	m := simtest.New(t, game(), simtest.Setup{})
+	m := simtest.New(t, Game(), simtest.Setup{})
 	ann, bob := m.Join("ann"), m.Join("bob")
 	m.Edit(func(w *sim.World) {
 		for c := range sim.All[Coin](w) {
@@ -28,5 +28,5 @@ func TestRunningOverACoinScores(t *testing.T) {
 }
 
 func TestDeterminism(t *testing.T) {
-	simtest.CheckDeterminism(t, game(), simtest.Setup{}, 20*sim.Second)
+	simtest.CheckDeterminism(t, Game(), simtest.Setup{}, 20*sim.Second)
 }

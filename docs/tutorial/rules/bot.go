@@ -1,4 +1,4 @@
-package main
+package rules
 
 import (
 	"github.com/tickhall/tickhall/entity"

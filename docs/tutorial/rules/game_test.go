@@ -1,4 +1,4 @@
-package main
+package rules
 
 import (
 	"slices"
@@ -20,7 +20,7 @@ func seen(p, other *simtest.Player) (Runner, bool) {
 }
 
 func TestAnEnemyIsHidden(t *testing.T) {
-	m := simtest.New(t, game(), simtest.Setup{})
+	m := simtest.New(t, Game(), simtest.Setup{})
 	ann, bob := m.Join("ann"), m.Join("bob")
 	place(ann, -60, -40)
 	place(bob, 60, -40)
@@ -43,11 +43,11 @@ func TestAnEnemyIsHidden(t *testing.T) {
 }
 
 func TestDeterminism(t *testing.T) {
-	simtest.CheckDeterminism(t, game(), simtest.Setup{}, 30*sim.Second)
+	simtest.CheckDeterminism(t, Game(), simtest.Setup{}, 30*sim.Second)
 }
 
 func TestATeamSeesItsOwnAnywhere(t *testing.T) {
-	m := simtest.New(t, game(), simtest.Setup{})
+	m := simtest.New(t, Game(), simtest.Setup{})
 	ann, _, cat := m.Join("ann"), m.Join("bob"), m.Join("cat")
 	place(cat, 300, 200)
 	cat.Send(Move{Dir: fixed.V(1, 0)})
@@ -64,7 +64,7 @@ func TestATeamSeesItsOwnAnywhere(t *testing.T) {
 }
 
 func TestAWallStopsARunner(t *testing.T) {
-	m := simtest.New(t, game(), simtest.Setup{})
+	m := simtest.New(t, Game(), simtest.Setup{})
 	ann := m.Join("ann")
 	place(ann, -60, 0)
 	ann.Send(Move{Dir: fixed.V(1, 0)})
@@ -76,7 +76,7 @@ func TestAWallStopsARunner(t *testing.T) {
 
 // raid has ann take bob's flag, in a round that one capture wins.
 func raid(t *testing.T) (m *simtest.Match, ann, bob *simtest.Player) {
-	m = simtest.New(t, game(), simtest.Setup{Options: map[string]any{"goal": 1}})
+	m = simtest.New(t, Game(), simtest.Setup{Options: map[string]any{"goal": 1}})
 	ann, bob = m.Join("ann"), m.Join("bob")
 	place(ann, 340, 0)
 	place(bob, 340, 200)
@@ -117,7 +117,7 @@ func TestATagSendsRunnerAndFlagHome(t *testing.T) {
 }
 
 func TestTwoDefendersTagOneRaiderOnce(t *testing.T) {
-	m := simtest.New(t, game(), simtest.Setup{})
+	m := simtest.New(t, Game(), simtest.Setup{})
 	ann, bob, _, dan := m.Join("ann"), m.Join("bob"), m.Join("cat"), m.Join("dan")
 	place(ann, 100, 0)
 	place(bob, 100, 20)
@@ -140,7 +140,7 @@ func TestAFlagGoesHomeWhenItsCarrierLeaves(t *testing.T) {
 }
 
 func TestBotsPlayARoundToItsEnd(t *testing.T) {
-	m := simtest.New(t, game(), simtest.Setup{})
+	m := simtest.New(t, Game(), simtest.Setup{})
 	for _, name := range []string{"ann", "bob", "cat", "dan"} {
 		m.JoinAs(simtest.Join{Name: name, Bot: true})
 	}
