@@ -199,7 +199,7 @@ test("a page whose timers are frozen keeps its seat, stays small, and sends no b
   const sent: Buffer[] = [];
   await cdp.send("Network.enable");
   cdp.on("Network.webSocketFrameSent", ({ response }) => sent.push(Buffer.from(response.payloadData, "base64")));
-  const commands = () => sent.filter((bytes) => bytes[1] === 2).length;
+  const commands = () => sent.filter((bytes) => bytes[1] === 2 || bytes[1] === 6).length;
 
   await page.keyboard.down("Space");
   await setOff(page, 1000);
@@ -309,7 +309,7 @@ test("with 200 ms of round trip, a key moves the player's fighter on the next fr
   await page.waitForFunction(() => tickhall.client?.welcome);
   await page.evaluate(() => Object.assign(tickhall.client.lag, { roundTrip: 200, jitter: 50 }));
   await choose(page, "arena", { room: "Alone" });
-  await page.waitForFunction(() => tickhall.room.checks.done > 0 && tickhall.stage.scene.mine("Fighter"));
+  await page.waitForFunction(() => tickhall.room.checks.done > 0 && tickhall.stage.scene.prediction);
   const forward = await page.evaluate(async () => {
     const x = () => (tickhall.stage.scene.mine("Fighter") as unknown as Fighter).motion.pos.x;
     await new Promise(requestAnimationFrame);

@@ -17,7 +17,7 @@ func appendNews(b []byte, news predict.News) []byte {
 	for _, i := range news.Echoes {
 		b = pack.AppendInt(b, int64(i))
 	}
-	return pack.AppendBytes(pack.AppendBytes(b, news.Reply), nil)
+	return pack.AppendBytes(pack.AppendBytes(b, news.Reply), news.Instead)
 }
 
 // appendFrame writes an entity as [key, type, player, team, teleported, leaves], and an event as [type, tick, leaves].
