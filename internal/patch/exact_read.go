@@ -158,16 +158,29 @@ func (x *Exact) readEntity(r *varints, id entity.ID) {
 		x.held[i].blank(id, x.layouts[e.Index()])
 	}
 	v, cell := x.held[i], baseCells
-	for ; code > 1 && !r.bad; code, cell = code-1, cell+1 {
-		if cell += int(r.upTo(schema.MaxLeaves)); cell >= len(v.cells) {
+	turn, before := int64((code-1)%turnRange), v.strides()
+	for runs := (code - 1) / turnRange; runs > 0 && !r.bad; runs-- {
+		head := int(r.upTo(runRange * schema.MaxLeaves))
+		cell += head / runRange
+		for range head%runRange + 1 {
+			v.readCell(r, cell)
+			cell++
+		}
+	}
+	if len(v.layout.MotionCells) > 0 {
+		v.turn(turn, before, v.strides())
+	}
+}
+
+func (x *exactValues) readCell(r *varints, i int) {
+	if i >= len(x.cells) {
+		r.fail()
+	} else if c := &x.layout.Cells[i]; c.Kind == schema.String {
+		x.texts[i] = r.text()
+	} else {
+		zigzag := r.any()
+		if x.cells[i] += int64(zigzag>>1) ^ -int64(zigzag&1); c.Most > 0 && uint64(x.cells[i]) > uint64(c.Most) {
 			r.fail()
-		} else if c := &v.layout.Cells[cell]; c.Kind == schema.String {
-			v.texts[cell] = r.text()
-		} else {
-			zigzag := r.any()
-			if v.cells[cell] += int64(zigzag>>1) ^ -int64(zigzag&1); c.Most > 0 && uint64(v.cells[cell]) > uint64(c.Most) {
-				r.fail()
-			}
 		}
 	}
 }

@@ -207,8 +207,9 @@ func (v *Viewer) appendEntities(b []byte) []byte {
 			values.blank(c.src.ID, c.src.Layout)
 		}
 		x.held = append(x.held, values)
-		if n := v.diffExact(values, c.src.Mem); n > 0 || !known {
-			entry(c.src.ID, 1+n)
+		turn := values.findTurn(c.src.Mem)
+		if runs := v.diffExact(values, c.src.Mem); runs > 0 || !known {
+			entry(c.src.ID, 1+int(turn)+turnRange*runs)
 			b = append(b, e.claims.part...)
 		}
 	}
@@ -227,18 +228,46 @@ func takeValues(spare *[]*exactValues) (x *exactValues) {
 	return x
 }
 
-// diffExact brings a belief up to date. It leaves the cells that differed in the scratch part, and counts them.
-func (v *Viewer) diffExact(x *exactValues, mem schema.Mem) (n int) {
-	b, next := v.enc.claims.part[:0], baseCells
-	skipTo := func(i int) {
-		b, next, n = binary.AppendUvarint(b, uint64(i-next)), i+1, n+1
+// findTurn makes the turn, if there is one, that explains where the first motion is. That spares sending its position.
+func (x *exactValues) findTurn(mem schema.Mem) int64 {
+	if len(x.layout.MotionCells) == 0 {
+		return 0
+	}
+	i := x.layout.MotionCells[0]
+	c := x.layout.Cells[i:]
+	offX, offY := c[cellX].Raw(mem)-x.cells[i+cellX], c[cellY].Raw(mem)-x.cells[i+cellY]
+	if c[0].Secret || offX|offY == 0 {
+		return 0
+	}
+	from, to := x.strides(), [2]int64{stride(c[cellVX].Raw(mem)), stride(c[cellVY].Raw(mem))}
+	for ticks := int64(1); ticks < turnRange; ticks++ {
+		if offX == ticks*(to[0]-from[0]) && offY == ticks*(to[1]-from[1]) {
+			x.turn(ticks, from, to)
+			return ticks
+		}
+	}
+	return 0
+}
+
+// diffExact brings a belief up to date. It leaves the runs of cells that differed in the scratch part, and counts them.
+func (v *Viewer) diffExact(x *exactValues, mem schema.Mem) (runs int) {
+	b, next, head := v.enc.claims.part[:0], baseCells, 0
+	include := func(i int) {
+		// A run's length lies in the low bits of its first byte.
+		if runs > 0 && i == next && b[head]%runRange < runRange-1 {
+			b[head]++
+		} else {
+			runs, head = runs+1, len(b)
+			b = binary.AppendUvarint(b, uint64(i-next)*runRange)
+		}
+		next = i + 1
 	}
 	for i := baseCells; i < len(x.cells); i++ {
 		switch c := &x.layout.Cells[i]; {
 		case c.Secret:
 		case c.Kind == schema.String:
 			if text := c.Text(mem); text != x.texts[i] {
-				skipTo(i)
+				include(i)
 				b, x.texts[i] = appendText(b, text), text
 			}
 		default:
@@ -247,11 +276,11 @@ func (v *Viewer) diffExact(x *exactValues, mem schema.Mem) (n int) {
 				raw = 0
 			}
 			if raw != x.cells[i] {
-				skipTo(i)
+				include(i)
 				b, x.cells[i] = binary.AppendVarint(b, raw-x.cells[i]), raw
 			}
 		}
 	}
 	v.enc.claims.part = b
-	return n
+	return runs
 }

@@ -64,7 +64,7 @@ func Game() *sim.Game {
 	sim.RegisterAsset(g, sim.Asset{Name: levelName, Data: levelFile, Public: true}, parseLevel)
 	g.Walls = func(w *sim.World) []collide.Body { return levelOf(w).walls }
 
-	sim.RegisterEntity[Walker](g)
+	sim.RegisterEntity[Walker](g, sim.Predicted)
 	sim.RegisterEntity[Crate](g)
 	sim.RegisterEntity[Coin](g)
 	sim.RegisterEntity[locker](g)
@@ -72,7 +72,7 @@ func Game() *sim.Game {
 
 	sim.RegisterEvent[Hit](g)
 	sim.RegisterEvent[Kill](g)
-	sim.RegisterHeldCommand(g, "steer", steer)
+	sim.RegisterHeldCommand(g, "steer", steer, sim.Predicted)
 	sim.RegisterCommand(g, "lift", lift)
 	sim.RegisterCommand(g, "throw", throw)
 	// A crate may be thrown at someone whom it touches already.
