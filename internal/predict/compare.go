@@ -24,7 +24,7 @@ func (f *forecast) compare(tick entity.Tick) {
 		switch alive := present && a.ended == 0; {
 		case a.wasAlive && alive:
 			f.due.Checked = true
-			a.compare(note)
+			a.compare(note, f.holds)
 		case a.wasAlive && (!present || a.fate != engine.Lost):
 			note(Correction{Predicted: "there", Actual: "gone"})
 		case a.wasGone && alive:
@@ -36,6 +36,9 @@ func (f *forecast) compare(tick entity.Tick) {
 		a.jumped = false
 	}
 }
+
+// holds reports whether the last patch left the client with an entity.
+func (f *forecast) holds(key entity.ID) bool { return f.mirror.Get(f.aliases.id(key)) != nil }
 
 // shift hides a change of a place, to be faded out, and returns its length in units.
 func (a *actor) shift(i int) (distance float64, teleport bool) {
@@ -61,7 +64,7 @@ func (a *actor) catchUp() {
 	}
 }
 
-func (a *actor) compare(note func(Correction)) {
+func (a *actor) compare(note func(Correction), holds func(entity.ID) bool) {
 	cells, was, is := a.layout.Cells, a.was.mem, a.next.mem
 	for i := 0; i < len(cells); i++ {
 		c := &cells[i]
@@ -76,6 +79,10 @@ func (a *actor) compare(note func(Correction)) {
 			continue
 		}
 		if c.Secret || c.Kind == schema.String && c.Text(was) == c.Text(is) || c.Kind != schema.String && c.Raw(was) == c.Raw(is) {
+			continue
+		}
+		// The server withholds a reference to what the client does not hold.
+		if c.Kind == schema.Ref && c.Raw(is) == 0 && !holds(entity.ID(c.Raw(was))) {
 			continue
 		}
 		note(Correction{Field: c.Path, Predicted: format(c, was), Actual: format(c, is)})

@@ -53,7 +53,7 @@ func (f *forecast) keyOf(id entity.ID) entity.ID {
 	if id < FirstKey {
 		return f.aliases.key(id)
 	}
-	if n := int(id - FirstKey); n < len(f.spawned) {
+	if n := id - FirstKey; n < entity.ID(len(f.spawned)) {
 		return f.spawned[n]
 	}
 	return 0

@@ -31,9 +31,19 @@ func (f *forecast) advance(head entity.Tick) {
 		f.step()
 	}
 	if replaying {
-		f.actors = slices.DeleteFunc(f.actors, func(a *actor) bool { return a.run != f.run })
+		f.actors = slices.DeleteFunc(f.actors, func(a *actor) bool { return a.run != f.run && !f.awaits(a) })
 	}
 	f.head = head
+}
+
+// awaits keeps on show, at rest, a spawn that a late command may only have put off until after the head.
+func (f *forecast) awaits(a *actor) bool {
+	if a.id != 0 || a.origin.seq != 0 || a.ended != 0 || a.origin.tick <= f.mirror.Tick() {
+		return false
+	}
+	a.rest()
+	a.layout.Overwrite(a.prev.mem, a.next.mem)
+	return true
 }
 
 func (f *forecast) find(key entity.ID) (int, bool) {
