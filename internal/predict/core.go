@@ -60,6 +60,8 @@ type Match struct{ Key, ID entity.ID }
 type Frame struct {
 	// Active is false until the room has begun to send exact values, and after an error.
 	Active bool
+	// At is the time that is drawn. It differs from the one asked for if that is too early or too far ahead.
+	At float64
 	// Entities is in the order of their keys.
 	Entities []Entity
 	// Hidden lists the server's entities that the prediction has destroyed.

@@ -55,7 +55,7 @@ type forecast struct {
 }
 
 func newForecast(rules engine.Rules, setup engine.ForecastSetup, player entity.PlayerID) (f *forecast, err error) {
-	f = &forecast{info: rules.Info(), player: player, nextKey: FirstKey}
+	f = &forecast{info: rules.Info(), player: player, nextKey: FirstKey, aliases: newAliases()}
 	if f.world, err = rules.NewForecast(setup); err != nil {
 		return nil, err
 	}
@@ -85,11 +85,10 @@ func (f *forecast) receive(m wire.Message, whole []byte, news *News) {
 		return
 	}
 	body := f.body
-	if f.body = f.body[:0]; !f.synced && m.Op == wire.OpPatch && len(f.aliases) == 0 {
+	if f.body = f.body[:0]; !f.synced && m.Op == wire.OpPatch && len(f.aliases.keys) == 0 {
 		return
 	}
-	// An alias outlasts its entity by one message, whose events may refer to it.
-	f.aliases = slices.DeleteFunc(f.aliases, func(a Match) bool { return f.mirror.Get(a.ID) == nil })
+	f.aliases.keep(func(id entity.ID) bool { return f.mirror.Get(id) != nil })
 	before := f.mirror.Tick()
 	u, err := f.mirror.Apply(whole)
 	if err == nil && f.synced {
@@ -126,7 +125,8 @@ func (f *forecast) take(u *patch.Update, news *News) {
 		if i := slices.IndexFunc(f.actors, func(a *actor) bool { return a.id == 0 && a.origin.is(d) }); i >= 0 {
 			f.actors[i].id = born.ID
 			match := Match{f.actors[i].key, born.ID}
-			f.aliases, news.Matches = append(f.aliases, match), append(news.Matches, match)
+			f.aliases.add(match)
+			news.Matches = append(news.Matches, match)
 		}
 	}
 	for _, echo := range f.exact.Echoes {
@@ -186,7 +186,7 @@ func (f *forecast) frame(at float64, out *Frame) {
 		return
 	}
 	kept := math.Exp(-max(at-f.at, 0) / fadeTicks)
-	f.at, out.Active = at, true
+	f.at, out.At, out.Active = at, at, true
 	for _, a := range f.actors {
 		if a.gone {
 			if a.id != 0 {

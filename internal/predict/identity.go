@@ -1,30 +1,36 @@
 package predict
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
 )
 
-// aliases lists the server's entities that began as predicted spawns.
-type aliases []Match
+// aliases joins the server's entities that began as predicted spawns to their keys, both ways.
+type aliases struct{ keys, ids map[entity.ID]entity.ID }
 
-func (a aliases) key(id entity.ID) entity.ID {
-	if i := slices.IndexFunc(a, func(m Match) bool { return m.ID == id }); i >= 0 {
-		return a[i].Key
+func newAliases() aliases { return aliases{map[entity.ID]entity.ID{}, map[entity.ID]entity.ID{}} }
+
+func (a aliases) add(m Match) { a.keys[m.ID], a.ids[m.Key] = m.Key, m.ID }
+
+// keep is called before each message. So an alias outlasts its entity by one, whose events may refer to it.
+func (a aliases) keep(held func(id entity.ID) bool) {
+	for id, key := range a.keys {
+		if !held(id) {
+			delete(a.keys, id)
+			delete(a.ids, key)
+		}
 	}
-	return id
 }
+
+func (a aliases) key(id entity.ID) entity.ID { return cmp.Or(a.keys[id], id) }
 
 func (a aliases) id(key entity.ID) entity.ID {
 	if key < FirstKey {
 		return key
 	}
-	if i := slices.IndexFunc(a, func(m Match) bool { return m.Key == key }); i >= 0 {
-		return a[i].ID
-	}
-	return 0
+	return a.ids[key]
 }
 
 // A deed is a spawn or an event, as far as it is the same in every replay and in the room.

@@ -137,7 +137,7 @@ func (w *wholeWorld) frame(at float64, out *Frame) {
 
 	at = min(max(at, float64(w.head-1)), float64(w.head))
 	kept := math.Exp(-max(at-w.at, 0) / fadeTicks)
-	w.at, out.Active = at, true
+	w.at, out.At, out.Active = at, at, true
 	for _, a := range w.actors {
 		out.Entities = append(out.Entities, a.show(at-float64(w.head-1), kept))
 	}
@@ -178,7 +178,7 @@ func (w *wholeWorld) compare(now engine.Match) {
 			if w.due.Corrections = append(w.due.Corrections, c); !c.Teleport {
 				w.due.Error = max(w.due.Error, c.Distance)
 			}
-		})
+		}, func(entity.ID) bool { return true })
 	}
 }
 

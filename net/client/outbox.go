@@ -252,7 +252,10 @@ func (s *seat) resend() {
 			c.before = missed[i].before
 			missed = slices.Delete(missed, i, i+1)
 		}
-		c.written = false
+		// The room may have stood still while the link was down, so an estimated tick could be too far ahead.
+		if c.written = false; s.prediction.Load() != nil {
+			c.Tick = 0
+		}
 		missed = append(missed, c)
 	}
 	s.unacked, s.urgent = missed, s.seq

@@ -84,11 +84,13 @@ func (r *Room) Predict(ctx context.Context, game *sim.Game) error {
 	r.seat.prediction.Store(p)
 	r.seat.mu.Unlock()
 	// If the link is lost, the next one asks again.
-	if err = p.ask(ctx, r.seat.joined.Load().link); errors.Is(err, ErrLinkLost) {
+	l := r.seat.joined.Load().link
+	if err = p.ask(ctx, l); errors.Is(err, ErrLinkLost) {
 		err = r.inbox.ended()
 	}
 	if err != nil {
 		r.seat.prediction.Store(nil)
+		l.lead.Store(nil)
 	}
 	return err
 }
@@ -99,7 +101,6 @@ func configOf(j *joined, fetched map[string][]byte) predict.Config {
 
 // ask times a new link, and then asks the room for exact values.
 func (p *prediction) ask(ctx context.Context, l *link) error {
-	p.lead.reset()
 	l.lead.Store(&p.lead)
 	for range firstPings {
 		l.ping()
@@ -123,9 +124,7 @@ func (p *prediction) hear(m wire.Message, acked uint64) {
 		if pong, err := m.ReadPong(); err == nil && pong.Time > 0 && pong.Tick > 0 {
 			p.lead.ponged(pong)
 		}
-	case wire.OpSnapshot, wire.OpChecksum, wire.OpRefusal, wire.OpNotice, wire.OpExact:
-	default:
-		// A patch's head, which is also that of a lockstep room's inputs, has ticks, acks and early.
+	case wire.OpPatch, wire.OpInputs:
 		if m.Count(); m.Int() > 0 {
 			if early := m.Int(); m.Err() == nil {
 				p.lead.acked(acked, early)

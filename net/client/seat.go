@@ -50,14 +50,17 @@ func (r *Room) seated(l *link, value pack.Raw) error {
 	if j.State.Phase != Waiting {
 		defer r.settle(true)
 	}
+	if p := r.seat.prediction.Load(); p != nil {
+		p.lead.reset()
+	}
 	if r.seat.joined.Swap(j) == nil {
 		r.begin(j)
 		return nil
 	}
-	r.client.tasks.Go(r.seat.catchUp)
 	if p := r.seat.prediction.Load(); p != nil {
 		r.client.tasks.Go(func() { p.askAgain(l) })
 	}
+	r.client.tasks.Go(r.seat.catchUp)
 	return r.inbox.add(item{joined: j}, nil)
 }
 

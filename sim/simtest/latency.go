@@ -77,13 +77,20 @@ func (p *Player) post(in engine.Input) {
 	due := p.m.Tick() + l.up + 1
 	l.commands = append(l.commands, parcel[engine.Input]{due, in})
 	if p.core != nil {
-		p.core.Command(wire.Command{Seq: in.Seq, Tick: due, Seen: in.Seen, Type: in.Type, Values: in.Values})
+		p.foresee(l.commands[len(l.commands)-1])
 	}
+}
+
+func (p *Player) foresee(c parcel[engine.Input]) {
+	p.core.Command(wire.Command{Seq: c.value.Seq, Tick: c.due, Seen: c.value.Seen, Type: c.value.Type, Values: c.value.Values})
 }
 
 // dueInputs lists the commands that reach the room for its next step.
 func (m *Match) dueInputs() (inputs []engine.Input) {
 	for _, p := range m.clients {
+		if p.dropped {
+			continue // its client sends them again when it is back
+		}
 		for _, in := range arrived(&p.line.commands, m.Tick()+1) {
 			inputs, p.line.ack = append(inputs, in), in.Seq
 		}
@@ -109,6 +116,9 @@ func (p *Player) startPredicting() {
 	m.must(err)
 	p.frame = nil
 	p.viewer.Predict()
+	for _, c := range p.line.commands {
+		p.foresee(c)
+	}
 }
 
 // draw runs the client's frame for this tick.
