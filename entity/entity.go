@@ -20,6 +20,8 @@
 //	             is cut at the end of the step, which a server counts and logs, and which fails a simtest
 //	count=Field  makes an array a list, whose length is that unsigned field of the same struct
 //
+// The client that predicts an entity is also sent its untagged fields. The tag sync:"-" withholds one.
+//
 // Commands, events, options and join parameters use the same tag, but all their exported fields
 // are sent, tagged or not. There, min=X and max=X declare a number's range, and client marks an
 // option that a client may set. An entity can hold such a struct, and does not check its ranges.

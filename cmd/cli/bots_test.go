@@ -30,13 +30,14 @@ func TestBotsCommand(t *testing.T) {
 		return runWith(t, arena.Game(), append([]string{"bots", "--url", s.play.String(), "--players", "2", "--duration", "300ms"}, args...)...)
 	}
 
-	status, stdout, stderr := bots("--rooms", "2", "--json", "--jwt-secret", secret, "--jwt-audience", "game")
+	status, stdout, stderr := bots("--rooms", "2", "--json", "--predict", "--jwt-secret", secret, "--jwt-audience", "game")
 	var report map[string]any
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil || status != exitOK || stderr != "" || report["joined"] != 4.0 || report["rooms"] != 2.0 {
 		t.Fatalf("status %d, %s%s", status, stdout, stderr)
 	}
 	for key := range strings.FieldsSeq(`clients errors checks desyncs reconnects lost_ticks patches_per_client_s down_bytes_per_client_s
-		up_bytes_per_client_s patch_gap_ms_p50 patch_gap_ms_p99 patch_gap_ms_max input_latency_ms_p50 input_latency_ms_p99`) {
+		up_bytes_per_client_s patch_gap_ms_p50 patch_gap_ms_p99 patch_gap_ms_max input_latency_ms_p50 input_latency_ms_p99
+		predicted_ticks prediction_error_p99`) {
 		if _, ok := report[key].(float64); !ok {
 			t.Errorf("no number %s in %s", key, stdout)
 		}

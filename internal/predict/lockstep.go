@@ -22,11 +22,10 @@ type wholeWorld struct {
 	lead    *lockstep.Lead // nil for a spectator, who has no reason to run ahead
 	stopped error
 
-	actors []*actor // in the order of their keys
-	byKey  map[entity.ID]*actor
-	// keys and ids join the confirmed entities that began as predicted spawns to their keys.
-	keys, ids map[entity.ID]entity.ID
-	news      *News // of the message being received
+	actors  []*actor // in the order of their keys
+	byKey   map[entity.ID]*actor
+	aliases aliases
+	news    *News // of the message being received
 
 	// head is the tick that the actors are at, or 0. run counts how often they were brought to one.
 	head entity.Tick
@@ -40,7 +39,7 @@ type wholeWorld struct {
 func newWholeWorld(rules engine.Rules, cfg Config) *wholeWorld {
 	w := &wholeWorld{
 		info: rules.Info(), player: cfg.Player, replica: lockstep.NewReplica(rules, cfg.Player, cfg.Fetched),
-		byKey: map[entity.ID]*actor{}, keys: map[entity.ID]entity.ID{}, ids: map[entity.ID]entity.ID{},
+		byKey: map[entity.ID]*actor{}, aliases: newAliases(),
 	}
 	for _, l := range w.info.Entities {
 		w.kinds = append(w.kinds, newKind(l))
@@ -56,7 +55,9 @@ func (w *wholeWorld) receive(m wire.Message, _ []byte, news *News) {
 	case wire.OpSnapshot:
 		w.replica.Stop()
 	case wire.OpKeyframe, wire.OpInputs:
-		w.dropAliases()
+		if m := w.replica.Match(); m != nil {
+			w.aliases.keep(func(id entity.ID) bool { return m.Store().Get(id) != nil })
+		}
 		w.news, w.heard = news, true
 		res := w.replica.Receive(m)
 		news.Instead, news.Reply = res.Local, res.Reply
@@ -67,20 +68,8 @@ func (w *wholeWorld) receive(m wire.Message, _ []byte, news *News) {
 	}
 }
 
-// dropAliases lets an alias outlast its entity by one message, whose events may refer to it.
-func (w *wholeWorld) dropAliases() {
-	if m := w.replica.Match(); m != nil {
-		for id, key := range w.keys {
-			if m.Store().Get(id) == nil {
-				delete(w.keys, id)
-				delete(w.ids, key)
-			}
-		}
-	}
-}
-
 func (w *wholeWorld) match(key, id entity.ID) {
-	w.keys[id], w.ids[key] = key, id
+	w.aliases.add(Match{key, id})
 	w.news.Matches = append(w.news.Matches, Match{key, id})
 }
 
@@ -92,16 +81,9 @@ func (w *wholeWorld) fire(ev engine.Event, tick entity.Tick) bool {
 	return l.Predicted
 }
 
-func (w *wholeWorld) key(id entity.ID) entity.ID { return cmp.Or(w.keys[id], id) }
-
-func (w *wholeWorld) id(key entity.ID) entity.ID {
-	if key < FirstKey {
-		return key
-	}
-	return w.ids[key]
-}
-
-func (w *wholeWorld) failure() error { return w.stopped }
+func (w *wholeWorld) key(id entity.ID) entity.ID { return w.aliases.key(id) }
+func (w *wholeWorld) id(key entity.ID) entity.ID { return w.aliases.id(key) }
+func (w *wholeWorld) failure() error             { return w.stopped }
 
 func (w *wholeWorld) command(c wire.Command) {
 	if w.lead != nil {

@@ -196,26 +196,33 @@ func (r *rig) send(command any) {
 
 func (r *rig) step(ticks int) {
 	for range ticks {
-		tick := r.match.Tick() + 1
-		for _, in := range r.up[tick] {
-			r.ack = max(r.ack, in.Seq)
-		}
-		if err := r.match.Step(r.up[tick]); err != nil {
-			r.Fatal(err)
-		}
-		if r.encoder.Observe(); tick%3 == 0 {
-			r.encoder.Diff()
-			if msg := r.viewer.AppendPatch(nil, wire.Ack{Seq: r.ack}); len(msg) > 0 && r.viewer.Predicts() {
-				r.down[tick+oneWay] = [][]byte{r.viewer.AppendExact(nil), msg}
-			} else if len(msg) > 0 {
-				r.down[tick+oneWay] = [][]byte{nil, msg}
-			}
-		}
-		if msgs := r.down[tick]; msgs != nil {
+		if msgs := r.stepRoom(); msgs != nil {
 			r.receive(msgs[0], msgs[1])
 		}
 		r.draw()
 	}
+}
+
+// stepRoom runs a tick, and returns the exact values and the patch that then reach the client, if any do.
+func (r *rig) stepRoom() [][]byte {
+	tick := r.match.Tick() + 1
+	for _, in := range r.up[tick] {
+		r.ack = max(r.ack, in.Seq)
+	}
+	if err := r.match.Step(r.up[tick]); err != nil {
+		r.Fatal(err)
+	}
+	if r.encoder.Observe(); tick%3 == 0 {
+		r.encoder.Diff()
+		if msg := r.viewer.AppendPatch(nil, wire.Ack{Seq: r.ack}); len(msg) > 0 && r.viewer.Predicts() {
+			r.down[tick+oneWay] = [][]byte{r.viewer.AppendExact(nil), msg}
+		} else if len(msg) > 0 {
+			r.down[tick+oneWay] = [][]byte{nil, msg}
+		}
+	}
+	defer delete(r.down, tick)
+	delete(r.up, tick)
+	return r.down[tick]
 }
 
 func (r *rig) receive(exact, msg []byte) {
