@@ -31,7 +31,7 @@ const maxTries = 5
 func (h *Hub) reach(ctx context.Context, p directory.Promise, plan *games.Plan, try func(*room) error) (*room, error) {
 	for range maxTries {
 		r, err := h.locate(ctx, p, plan)
-		if err == nil && await(ctx, r.ready) != nil {
+		if p.New = false; err == nil && await(ctx, r.ready) != nil {
 			return nil, wire.Errorf(wire.CodeUnavailable, "the room is still loading: try again")
 		}
 		if err == nil {
@@ -61,6 +61,10 @@ func (h *Hub) locate(ctx context.Context, p directory.Promise, plan *games.Plan)
 	}
 	if h.dir.CutOff() {
 		return nil, matchmake.ErrCutOff
+	}
+	// Asking for an absent room costs each of its joiners a call to the store. If it does exist, its claim fails.
+	if p.New && h.dir.Card(p.Room) == nil {
+		return h.create(ctx, p, plan)
 	}
 	e, err := h.dir.Room(ctx, p.Room)
 	switch {

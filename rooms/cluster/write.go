@@ -50,8 +50,16 @@ func (n *node) Claim(ctx context.Context, room string, epoch uint64) (storage.Lo
 	w.subject = n.subject(room)
 	w.msg.Subject = w.String()
 	claimant := []byte(n.id)
+	isNew := epoch == 1
 	err := retry(ctx, func(ctx context.Context) error {
 		claim := envelope{kind: claimKind}
+		// A room's first owner expects no log, and the fence says so if there is one.
+		if isNew {
+			isNew = false
+			if err := w.publish(ctx, envelope{kind: claimKind, before: position{epoch: epoch}}, claimant); !errors.Is(err, errRefused) {
+				return err
+			}
+		}
 		switch last, err := w.ask(ctx, query{Last: w.String()}); {
 		case errors.Is(err, storage.ErrNotFound):
 		case err != nil:

@@ -19,6 +19,9 @@ type Promise struct {
 	Left int    `json:"left"`
 	At   int64  `json:"at"` // Unix milliseconds
 
+	// New says that the room's ID has just been picked, so the directory need not be asked for it.
+	New bool `json:"-"`
+
 	// placed marks one that only counts the room to its node, and promises no seat.
 	placed bool
 }

@@ -24,15 +24,30 @@ type line struct {
 	spare directory.Promise
 }
 
-// crowdWait is how long a line that has begun to form gets to grow to a whole room.
-const crowdWait = 20 * time.Millisecond
+// A line gets time to grow to a whole room for as long as it does grow. That is
+// quicker for most of its joiners than a redirect, which takes a new connection.
+const (
+	// crowdPause is how long it may stand still: a little over the time between two polls of the lobby.
+	crowdPause = 25 * time.Millisecond
+	crowdWait  = 100 * time.Millisecond
+	// crowdPoll is how often its length is looked at.
+	crowdPoll = 2 * time.Millisecond
+)
 
 // fills reports whether the one whose turn it is, and those who wait, are enough for so many seats.
 func (l *line) fills(ctx context.Context, seats int) bool {
-	for began := time.Now(); l.waiting.Load() > 0 && ctx.Err() == nil; time.Sleep(crowdWait / 10) {
-		if int(l.waiting.Load())+1 >= seats {
+	began, longest := time.Now(), 0
+	// One who seems to be alone looks twice, since the first of a crowd gets here just before the rest.
+	until := began.Add(crowdPoll)
+	for ; ctx.Err() == nil; time.Sleep(crowdPoll) {
+		now, waiting := time.Now(), int(l.waiting.Load())
+		if waiting+1 >= seats {
 			return true
-		} else if time.Since(began) >= crowdWait {
+		}
+		if waiting > longest {
+			longest, until = waiting, now.Add(crowdPause)
+		}
+		if !now.Before(until) || now.Sub(began) >= crowdWait {
 			break
 		}
 	}

@@ -73,7 +73,7 @@ func (m *Matcher) Match(ctx context.Context, r *Request, visit func(directory.Pr
 		r.ticket.Room, r.ownSeat = "", t.OwnSeat
 		p := directory.Promise{Room: t.Room}
 		if t.New {
-			p.Node = m.dir.Node
+			p.Node, p.New = m.dir.Node, true
 		}
 		if err := visit(p); !r.passOver(t.Room, err) {
 			return err
@@ -243,7 +243,7 @@ func (m *Matcher) standing(ctx context.Context, r *Request, p directory.Promise)
 
 // newRoomAt gives the request's key to a new room.
 func (m *Matcher) newRoomAt(ctx context.Context, r *Request, revision uint64, l *line) (directory.Promise, error) {
-	p, err := m.newRoom(ctx, r, false)
+	p, err := m.newRoom(ctx, r, 2*(int(l.waiting.Load())+1) > max(r.Plan.Config.Seats, 2))
 	if err == nil {
 		err = m.promise(ctx, r.key(), p, revision, l)
 	}
@@ -257,7 +257,7 @@ func (m *Matcher) newRoomAt(ctx context.Context, r *Request, revision uint64, l 
 // NewRoomID gives an ID that nobody can guess.
 func NewRoomID() string { return strings.ToLower(rand.Text()[:16]) }
 
-// newRoom picks an ID and a node for a room. With near, all its players are at this node.
+// newRoom picks an ID and a node for a room. With near, most of its players are at this node.
 func (m *Matcher) newRoom(ctx context.Context, r *Request, near bool) (p directory.Promise, err error) {
 	if !r.mayCreate() {
 		return p, wire.Errorf(wire.CodeNotFound, "no such room has a free seat")
@@ -265,7 +265,7 @@ func (m *Matcher) newRoom(ctx context.Context, r *Request, near bool) (p directo
 	if asleep := m.dir.Count(storage.Asleep); r.Plan.Config.Persistent && asleep >= m.sleeping {
 		return p, wire.Errorf(wire.CodeLimit, "the server keeps %d sleeping rooms, and can make no more", asleep)
 	}
-	p = directory.Promise{Room: NewRoomID(), Node: m.dir.Node, Left: r.Plan.Config.Seats - 1, At: time.Now().UnixMilli()}
+	p = directory.Promise{Room: NewRoomID(), Node: m.dir.Node, Left: r.Plan.Config.Seats - 1, At: time.Now().UnixMilli(), New: true}
 	if err := m.quota.charge(r.From, p.Room); err != nil {
 		return p, err
 	}
