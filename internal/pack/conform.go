@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // A conformer copies an encoded value between the protocol's form and the msgpack library's, led by its Go type.
@@ -56,7 +58,7 @@ func (c *conformer) value(b []byte, t reflect.Type, v reflect.Value, depth int) 
 	case t.Kind() == reflect.Float64:
 		return AppendFloat(b, c.Float())
 	case t.Kind() == reflect.String:
-		return AppendString(b, c.text())
+		return AppendString(b, string(c.text()))
 	case isBytes(t):
 		return AppendBytes(b, c.Bytes())
 	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array:
@@ -78,11 +80,16 @@ func (c *conformer) mustFit(n any, t reflect.Type, overflows bool) {
 	}
 }
 
-func (c *conformer) text() string {
-	if c.outward {
-		return strings.ToValidUTF8(string(c.uncheckedString()), "\uFFFD")
+// text aliases the input where it can, since most of a message's strings are keys, which nobody keeps.
+func (c *conformer) text() []byte {
+	if !c.outward {
+		return c.StringBytes()
 	}
-	return c.String()
+	text := c.uncheckedString()
+	if utf8.Valid(text) {
+		return text
+	}
+	return bytes.ToValidUTF8(text, []byte("\uFFFD"))
 }
 
 // jsonText converts a value that the library takes for binary data: its JSON text.
@@ -132,17 +139,21 @@ func (c *conformer) list(b []byte, t reflect.Type, v reflect.Value, depth int) [
 }
 
 func (c *conformer) pairs(b []byte, t reflect.Type, v reflect.Value, depth int) []byte {
-	start, kept := len(b), 0
+	start, kept, fields := len(b), 0, fieldsOf(t)
 	for n := c.Map(); n > 0 && c.within(depth); n-- {
 		key := c.text()
 		if c.err != nil {
 			break
 		}
+		m, known := fields[string(key)]
+		if t.Kind() == reflect.Map {
+			m, known = member{typ: t.Elem()}, true
+		}
 		// On the way in, nil is as good as absent.
-		if m, known := memberOf(t, key); !known || c.Peek() == Nil && (m.omitNil || !c.outward) {
+		if !known || c.Peek() == Nil && (m.omitNil || !c.outward) {
 			c.rawAt(depth + 1)
 		} else {
-			b, kept = c.value(AppendString(b, key), m.typ, m.of(v, key), depth+1), kept+1
+			b, kept = c.value(AppendString(b, string(key)), m.typ, m.of(v, key), depth+1), kept+1
 		}
 		if c.err != nil {
 			c.err = fmt.Errorf("%.64s: %w", key, c.err)
@@ -160,21 +171,22 @@ type member struct {
 	omitNil bool
 }
 
-func (m member) of(parent reflect.Value, key string) reflect.Value {
+func (m member) of(parent reflect.Value, key []byte) reflect.Value {
 	switch parent.Kind() {
 	case reflect.Struct:
 		return parent.FieldByIndex(m.index)
 	case reflect.Map:
-		return parent.MapIndex(reflect.ValueOf(key).Convert(parent.Type().Key()))
+		return parent.MapIndex(reflect.ValueOf(string(key)).Convert(parent.Type().Key()))
 	}
 	return reflect.Value{}
 }
 
 var members sync.Map // a struct's reflect.Type to map[string]member
 
-func memberOf(t reflect.Type, key string) (member, bool) {
+// fieldsOf gives a struct's fields by key, and nil for a map.
+func fieldsOf(t reflect.Type) map[string]member {
 	if t.Kind() == reflect.Map {
-		return member{typ: t.Elem()}, true
+		return nil
 	}
 	cached, ok := members.Load(t)
 	if !ok {
@@ -186,6 +198,5 @@ func memberOf(t reflect.Type, key string) (member, bool) {
 		}
 		cached, _ = members.LoadOrStore(t, byKey)
 	}
-	m, known := cached.(map[string]member)[key]
-	return m, known
+	return cached.(map[string]member)
 }

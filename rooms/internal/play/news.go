@@ -6,6 +6,7 @@ import (
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
+	"github.com/tickhall/tickhall/internal/pack"
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
@@ -15,6 +16,8 @@ type news struct {
 	state  bool
 	counts bool // of players or spectators, which can wait for a whole second
 	seats  []*seat
+	// packed is the state for all who join with this patch, once one of them has needed it.
+	packed pack.Raw
 	// These follow the notices, in this order.
 	lists      []answer
 	answers    []answer
@@ -62,6 +65,7 @@ func (r *Room) broadcast(msg []byte) {
 
 func (r *Room) tellNews(tick entity.Tick) {
 	n := &r.news
+	n.packed = nil
 	second := tick%entity.Second == 0
 	if second || n.state || len(n.seats) > 0 {
 		for _, s := range r.seats {
@@ -162,6 +166,14 @@ func (r *Room) state(m *Member) wire.RoomState {
 		s.Roster = publicSeats(r.rosterFor(m))
 	}
 	return s
+}
+
+// packedState is state for a joiner. It is most of the answer to a join, and in a small room it is the same for all.
+func (r *Room) packedState(m *Member) pack.Raw {
+	if r.news.packed == nil || r.large() {
+		r.news.packed = must(pack.Marshal(r.state(m)))
+	}
+	return r.news.packed
 }
 
 // rosterFor lists, in order of player, the seats that m is told of. A large room

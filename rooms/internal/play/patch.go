@@ -86,10 +86,11 @@ func (r *Room) patchOne(b *batch, m *Member, tick entity.Tick) {
 	}
 }
 
-// packedJoined is a wire.Joined whose schema is packed already.
+// packedJoined is a wire.Joined whose schema and state are packed already.
 type packedJoined struct {
 	// The msgpack library lets a field hide an embedded one only if it comes first.
 	Schema      pack.Raw `json:"schema"`
+	State       pack.Raw `json:"state"`
 	wire.Joined `msgpack:",inline"`
 }
 
@@ -98,7 +99,7 @@ func (r *Room) joined(m *Member) packedJoined {
 	j := wire.Joined{
 		Room: r.cfg.ID, Game: info.Name, Version: info.Version, Preset: r.spec.Preset, Name: r.spec.Name,
 		TickRate: engine.TickRate, PatchEvery: r.game.PatchEvery, Options: r.game.Public,
-		Assets: map[string]string{}, State: r.state(m), Chat: r.chat, Lockstep: r.game.Lockstep, Predicts: info.Predicts || r.game.Lockstep,
+		Assets: map[string]string{}, Chat: r.chat, Lockstep: r.game.Lockstep, Predicts: info.Predicts || r.game.Lockstep,
 	}
 	for _, a := range r.match.Assets() {
 		if a.Public {
@@ -108,5 +109,5 @@ func (r *Room) joined(m *Member) packedJoined {
 	if s := m.seat; s != nil {
 		j.Player, j.LastSeq, j.ResumeToken = s.Player, s.ack.Seq, r.cfg.Token(s.Player, s.nonce)
 	}
-	return packedJoined{Schema: r.cfg.Schema, Joined: j}
+	return packedJoined{Schema: r.cfg.Schema, State: r.packedState(m), Joined: j}
 }
