@@ -239,6 +239,21 @@ func TestDamageToSyncedDataIsNeverPassedOverInSilence(t *testing.T) {
 	}
 }
 
+func TestADamagedLogCanBeFinishedAndPruned(t *testing.T) {
+	c := crash(t, 60, 0)
+	for _, at := range []int{0, c.ends[0] - 1, c.ends[10] + 8} {
+		log := slices.Clone(c.log)
+		log[at] ^= 0x10
+		s := c.restart(t, log)
+		must(t, s.log.Finish(t.Context()))
+		wantFile(t, s.file("a.thlog"), log)
+		must(t, s.Prune(t.Context(), 0))
+		if left, err := os.ReadDir(s.file("")); err != nil || len(left) > 0 {
+			t.Errorf("after damage at byte %d, %v are left: %v", at, left, err)
+		}
+	}
+}
+
 func TestDamagedCopiesLastAsLongAsTheirLog(t *testing.T) {
 	c := crash(t, 1, 1)
 	s := c.restart(t, append(slices.Clone(c.log), "first garbage"...))

@@ -276,11 +276,13 @@ func (w *diskLog) lose(cause error) error {
 }
 
 func (w *diskLog) Finish(ctx context.Context) error {
-	if err := w.Sync(ctx); err != nil {
-		return err
-	}
+	unsynced := w.Sync(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// A segment that cannot be read has taken no append. It is finished as it is, or it would never be pruned.
+	if unsynced != nil && !errors.Is(unsynced, w.found.err) {
+		return unsynced
+	}
 	w.state.marking.Lock()
 	defer w.state.marking.Unlock()
 	if err := w.spent(); err != nil {
