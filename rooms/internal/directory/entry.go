@@ -26,6 +26,7 @@ type Entry struct {
 	d     *Directory
 	found storage.Room // as it was before the claim
 	epoch atomic.Uint64
+	made  time.Time // when the claim listed a new room; otherwise zero
 
 	turn    chan struct{} // holds a value during a write, and guards the next two
 	stored  storage.Room
@@ -56,7 +57,9 @@ func (d *Directory) claim(ctx context.Context, found, e storage.Room) (_ *Entry,
 	if e.Revision, err = d.store.PutRoom(ctx, e); err != nil {
 		return nil, err
 	}
-	entry.stored = e
+	if entry.stored = e; found.Revision == 0 {
+		entry.made = time.Now()
+	}
 	entry.epoch.Store(e.Epoch)
 	return entry, nil
 }
@@ -94,6 +97,8 @@ func (e *Entry) Relist() {
 
 // publish writes the listing for as long as it keeps changing.
 func (e *Entry) publish() {
+	// A new room has just been listed, and its players arrive together. One write is to show them all.
+	time.Sleep(time.Until(e.made.Add(relistEvery)))
 	for failed := false; e.takeStale(failed); {
 		ctx, cancel := e.d.cfg.Patient()
 		next := time.After(relistEvery)
