@@ -214,6 +214,10 @@ func (h *Hub) bookHere(ctx context.Context, b booking, plan *games.Plan) error {
 	if err := h.unready(); err != nil {
 		return err
 	}
+	guests, err := h.equipBots(ctx, b, plan)
+	if err != nil {
+		return err
+	}
 	// A request that was held up on its way may be from a coordinator that another has replaced.
 	if b.Queue != "" && slices.ContainsFunc(b.Guests, func(g play.Guest) bool {
 		room, _ := h.matchOf(g.Account)
@@ -227,7 +231,7 @@ func (h *Hub) bookHere(ctx context.Context, b booking, plan *games.Plan) error {
 			return wire.Errorf(wire.CodeLimit, "the match needs %d bots, and the node can run %d more", need, have)
 		}
 	}
-	r, err := h.rooms.open(b.ID, origin{plan: plan, guests: slices.Clip(b.Guests), within: entity.Tick(slotAt(b.Within))})
+	r, err := h.rooms.open(b.ID, origin{plan: plan, guests: guests, within: entity.Tick(slotAt(b.Within))})
 	if err == nil {
 		err = await(ctx, r.ready)
 	}

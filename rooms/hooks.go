@@ -76,7 +76,7 @@ type Hooks struct {
 	// call's context ends after Limits.Hook.
 	Output func(ctx context.Context, o Output) error
 	// End hears of each room's end at least once, after its last output. An error
-	// has it called again later. A persistent room that goes to sleep has not ended.
+	// has it called again later. A room that goes to sleep or is set aside has not ended.
 	End func(ctx context.Context, e RoomEnd) error
 	// Rate gives the rating and the attributes of a player who enters a queue, or refuses them.
 	// Without it, all players are alike.

@@ -193,24 +193,27 @@ func (h *Hub) vet(ctx context.Context, j *joinRequest) (err error) {
 			return err
 		}
 	}
-	hook := h.cfg.Hooks.Join
-	if hook == nil || !plays && j.Admin {
+	if h.cfg.Hooks.Join == nil || !plays && j.Admin {
 		return nil
 	}
 	status := j.door.Status()
-	join := Join{
-		Player: *j.who, Game: rules.Info().Name, Room: j.door.ID, RoomName: j.door.Name,
-		Preset: j.door.Preset, Options: bytes.Clone(j.door.Config.Options), Queue: j.door.Queue,
-		Spectate: !plays, Returning: plays && status.Seats(j.Account), Params: j.params,
+	j.Seated = plays && status.Seats(j.Account)
+	j.Join.Data, err = h.askJoinHook(ctx, &j.door.Plan, Join{Player: *j.who, Room: j.door.ID, Spectate: !plays, Returning: j.Seated, Params: j.params})
+	if j.barred = barring(j.door.Queue, err); j.barred != nil && plays {
+		h.declineHere(absence{j.door.ID, j.Account})
 	}
-	j.Seated = join.Returning
-	j.Join.Data, err = callHook(ctx, h, "join", func() (json.RawMessage, error) {
-		data, err := hook(ctx, join)
-		if err != nil || !plays {
+	return err
+}
+
+// askJoinHook fills in what a join has from its room's plan, and returns the game's join data.
+func (h *Hub) askJoinHook(ctx context.Context, plan *games.Plan, join Join) (json.RawMessage, error) {
+	join.Game, join.RoomName, join.Preset, join.Queue = plan.Rules.Info().Name, plan.Name, plan.Preset, plan.Queue
+	join.Options = bytes.Clone(plan.Config.Options)
+	return callHook(ctx, h, "join", func() (json.RawMessage, error) {
+		data, err := h.cfg.Hooks.Join(ctx, join)
+		if err != nil || join.Spectate {
 			return nil, err
 		}
-		return rules.JoinData(data)
+		return plan.Rules.JoinData(data)
 	})
-	j.barred = barring(join.Queue, err)
-	return err
 }

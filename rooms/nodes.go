@@ -14,6 +14,7 @@ import (
 // A nodeCall is what one node asks of another. It has one of its fields.
 type nodeCall struct {
 	Book     *booking        `json:",omitempty"`
+	Decline  *absence        `json:",omitempty"`
 	Notify   *notification   `json:",omitempty"`
 	Exchange *queue.Exchange `json:",omitempty"`
 	Operate  *operation      `json:",omitempty"`
@@ -68,6 +69,8 @@ func (h *Hub) serveNode(ctx context.Context, call nodeCall) (answer nodeAnswer) 
 		if err = refusal; err == nil {
 			err = h.bookHere(ctx, *call.Book, plan)
 		}
+	case call.Decline != nil:
+		h.declineHere(*call.Decline)
 	case call.Notify != nil:
 		answer.Delivered, err = h.lobby.notify(ctx, *call.Notify)
 	case call.Exchange != nil:

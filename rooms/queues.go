@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
@@ -84,7 +85,7 @@ func (h *Hub) setUpQueues() error {
 	}
 	h.desk = queue.NewDesk(h.dir.Node, h.exchange)
 	h.coordinator = queue.NewCoordinator(queue.Config{
-		Rules: rules, Party: h.limits.Party, Clustered: h.dir.Clustered, MatchOf: h.matchOf, Book: h.bookMatch, Logger: h.log,
+		Rules: rules, Party: h.limits.Party, Clustered: h.dir.Clustered, MatchOf: h.matchOf, Book: h.bookMatch, Decline: h.decline, Logger: h.log,
 		Leads: func(ctx context.Context) bool { return h.coordinatorNode(ctx) == h.dir.Node && h.unable() == nil },
 	})
 	return nil
@@ -154,6 +155,45 @@ func (h *Hub) bookMatch(ctx context.Context, key string, teams [][]*queue.Search
 		time.Sleep(10 * time.Millisecond)
 	}
 	return room, err
+}
+
+// An absence is a player who will not come to their match. It may travel to another node.
+type absence struct{ Room, Account string }
+
+// decline tells a match's room of an absence. If that fails, the room finds out by waiting.
+func (h *Hub) decline(ctx context.Context, room, account string) {
+	ctx, cancel := context.WithTimeout(ctx, h.limits.Hook)
+	defer cancel()
+	if c := h.dir.Card(room); c != nil {
+		_, _ = h.callNode(ctx, c.Entry.Node, nodeCall{Decline: &absence{room, account}})
+	}
+}
+
+func (h *Hub) declineHere(a absence) {
+	if r := h.rooms.get(a.Room); r != nil {
+		r.mail.post(func() {
+			if r.door.Load() != nil && r.fate == running {
+				r.play.Decline(a.Account)
+			}
+		})
+	}
+}
+
+// equipBots asks the join hook for the data of a match's bots, who are seated before they connect.
+func (h *Hub) equipBots(ctx context.Context, b booking, plan *games.Plan) ([]play.Guest, error) {
+	guests, errs := slices.Clone(b.Guests), make([]error, len(b.Guests))
+	var asking sync.WaitGroup
+	for i := range guests {
+		if g := &guests[i]; g.Bot != "" && h.cfg.Hooks.Join != nil {
+			asking.Go(func() {
+				g.Data, errs[i] = h.askJoinHook(ctx, plan, Join{Player: Identity{Account: g.Account, Name: g.Bot, Bot: true}, Room: b.ID})
+			})
+		}
+	}
+	if asking.Wait(); cmp.Or(errs...) != nil {
+		return nil, wire.Errorf(wire.CodeForbidden, "the join hook did not let a bot in: %v", cmp.Or(errs...))
+	}
+	return guests, nil
 }
 
 func guestsOf(q *games.Queue, teams [][]*queue.Search) (guests []play.Guest) {

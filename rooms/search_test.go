@@ -117,10 +117,10 @@ func TestAPlayerWhomTheJoinHookRefusesLeavesTheQueue(t *testing.T) {
 		banned, unlucky := n.guest("banned").must(wire.MethodQueue, duel), n.guest("unlucky").must(wire.MethodQueue, duel)
 		time.Sleep(time.Second)
 		room := wire.JoinByID{Room: banned.now().found.Room}
-		banned.refused(wire.MethodJoinByID, room, wire.CodeForbidden)
-		contains(t, fmt.Sprint(banned.try(wire.MethodRejoin, banned.tokens())), "you are banned")
 		unlucky.refused(wire.MethodJoinByID, room, wire.CodeInternal)
 		equal(t, "the match, after a hook that only failed", unlucky.must(wire.MethodRejoin, unlucky.tokens()).now().found.Room, room.Room)
+		banned.refused(wire.MethodJoinByID, room, wire.CodeForbidden)
+		contains(t, fmt.Sprint(banned.try(wire.MethodRejoin, banned.tokens())), "you are banned")
 	})
 }
 

@@ -104,19 +104,22 @@ func TestAStuckRoomCanBeClosedAndItsOutputsAreKept(t *testing.T) {
 	for _, after := range []time.Duration{time.Second, 6 * time.Second, time.Minute} {
 		fake(t, func(t *testing.T, w *world) {
 			var r receipts
+			var e ends
 			r.setDown(true)
-			n := w.start(trapping(w, ""), r.hook())
+			n := w.start(trapping(w, ""), r.hook(), e.hook)
 			p := n.player("p", "")
 			p.do("pay", 1)
 			p.do("trap", 10)
 			time.Sleep(after)
+			equal(t, "ends before it is closed", len(e.got), 0)
 			began := time.Now()
 			check(t, n.CloseRoom(t.Context(), p.room(), ""))
 			within(t, "time to close", time.Since(began), 0, 5*time.Second)
 			p.isShownOut(wire.LeftFailed)
 			n.kill()
 			r.setDown(false)
-			w.start(r.hook())
+			w.start(r.hook(), e.hook)
+			equal(t, "the end", e.of(t, p.room()).Reason, rooms.EndClosed)
 			eventually(t, "the entry to go", func() bool { return len(w.entries()) == 0 })
 			equal(t, "outputs, and finished", fmt.Sprint(r.list(), w.verify(p.room()).Finished), `Receipt{"N":1}true`)
 		})

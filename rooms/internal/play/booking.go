@@ -91,11 +91,23 @@ func (r *Room) welcome(join *engine.Join) {
 	if join.StartTeam = g.Team; g.Data != nil {
 		join.Data = g.Data
 	}
-	if !g.Arrived {
+	r.arrive(i)
+}
+
+func (r *Room) arrive(guest int) {
+	if g := r.guests[guest]; !g.Arrived {
 		r.guests = slices.Clone(r.guests)
-		r.guests[i].Arrived = true
+		r.guests[guest].Arrived = true
 		r.note(noteArrive, g.Account)
 		r.stateChanged()
+	}
+}
+
+// Decline says that a guest of a queue's room will not come, so nobody is to wait for them.
+// That is as if they had come and gone. It does nothing for one who has come.
+func (r *Room) Decline(account string) {
+	if i, found := findGuest(r.guests, account); found && r.spec.Queue != "" && r.gathering.Until != 0 {
+		r.arrive(i)
 	}
 }
 

@@ -27,8 +27,10 @@ type Config struct {
 	// the key of its queue. It answers from memory.
 	MatchOf func(account string) (room, queue string)
 	// Book makes a match's room, and returns once MatchOf knows of it.
-	Book   func(ctx context.Context, queue string, teams [][]*Search) (room string, err error)
-	Logger *slog.Logger
+	Book func(ctx context.Context, queue string, teams [][]*Search) (room string, err error)
+	// Decline tells a match's room that an account will not come, unless it has.
+	Decline func(ctx context.Context, room, account string)
+	Logger  *slog.Logger
 }
 
 const (
@@ -59,9 +61,10 @@ type Coordinator struct {
 	sessions map[string]*session
 	people   map[string]*person
 	parties  map[string]*group
-	line     []*group       // those that search, roughly oldest first, and some that did until lately
-	waiting  map[string]int // as of the last pass; replaced, never changed
-	leading  time.Time      // since when; zero while it does not
+	line     []*group          // those that search, roughly oldest first, and some that did until lately
+	waiting  map[string]int    // as of the last pass; replaced, never changed
+	declined map[string]string // rooms that have yet to be told, by account
+	leading  time.Time         // since when; zero while it does not
 	checked  time.Time
 }
 
@@ -75,7 +78,7 @@ type session struct {
 
 // NewCoordinator returns one that has nobody.
 func NewCoordinator(cfg Config) *Coordinator {
-	c := &Coordinator{cfg: cfg, warn: rate.Sometimes{Interval: time.Minute}}
+	c := &Coordinator{cfg: cfg, warn: rate.Sometimes{Interval: time.Minute}, declined: map[string]string{}}
 	c.reset()
 	return c
 }
@@ -109,6 +112,7 @@ func (c *Coordinator) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		c.tellDeclines(ctx, &work)
 		if !c.keepHouse(c.cfg.Leads(ctx)) {
 			continue
 		}
@@ -206,7 +210,8 @@ func (c *Coordinator) serve(s *session, op *Op) *wire.Error {
 	switch {
 	case op.Verb == drop || op.Verb == quit:
 		if op.Conn == p.conn {
-			if c.disconnect(p); op.Verb == quit && !p.group.booking {
+			if c.disconnect(p); op.Verb == quit {
+				c.withdraw(p)
 				c.leave(p)
 			}
 		}

@@ -29,8 +29,15 @@ type person struct {
 // A group is the coordinator's current version of a Group.
 type group struct {
 	*Group
+	place
 	booking bool // its room is being made
 	inLine  bool // it is in the coordinator's line
+	// withdrawn is the account on which the room that is being made would wait in vain.
+	withdrawn string
+
+	// inherited is the latest copy from an earlier coordinator, and ownSince this one's first version, or 0.
+	inherited *Group
+	ownSince  int64
 }
 
 var errMatched = wire.Errorf(wire.CodeWrongPhase, "a match has just been found")
@@ -66,13 +73,20 @@ func (c *Coordinator) tellAll(g *group) {
 // change makes the group's next version.
 func (c *Coordinator) change(g *group, edit func(*Group)) {
 	next := *g.Group
-	next.Version++
+	next.Version = g.versionAfter(next.Version)
 	edit(&next)
 	c.set(g, &next)
 }
 
+// versionAfter numbers a change that this coordinator makes.
+func (g *group) versionAfter(last int64) int64 {
+	version := max(last+1, time.Now().UnixMilli())
+	g.ownSince = cmp.Or(g.ownSince, version)
+	return version
+}
+
 func (c *Coordinator) set(g *group, to *Group) {
-	if g.Group = to; to.Search != nil && !g.inLine {
+	if g.Group, g.place = to, c.placeOf(to); to.Search != nil && !g.inLine {
 		g.inLine, c.line = true, append(c.line, g)
 	}
 	if len(to.Members) == 0 {
@@ -87,9 +101,25 @@ func (c *Coordinator) endSearch(g *group, why string) {
 		for _, m := range g.Members {
 			c.people[m.Account].ended = why
 		}
+		if g.booking {
+			g.withdrawn = cmp.Or(g.withdrawn, g.Leader)
+		}
 	}
 	if g.Resumable != "" {
 		c.change(g, func(g *Group) { g.Search, g.Resumable = nil, "" })
+	}
+}
+
+// withdraw is for a person who ends their search. If their match has just been found, it is
+// called off, so that the others do not wait for them.
+func (c *Coordinator) withdraw(p *person) {
+	if g := p.group; g.booking {
+		g.withdrawn = cmp.Or(g.withdrawn, p.Account)
+	} else if room, _ := c.cfg.MatchOf(p.Account); room != "" {
+		c.declined[p.Account] = room
+	}
+	if p.match != nil {
+		p.match, p.ended = nil, wire.EndedCancelled
 	}
 }
 
@@ -109,7 +139,7 @@ func (c *Coordinator) leave(p *person) {
 // apply does what a connection asks, once it is known to be the account's latest.
 func (c *Coordinator) apply(p *person, op *Op) *wire.Error {
 	g := p.group
-	if g.booking && op.Verb != Attach && op.Verb != Enter {
+	if g.booking && op.Verb != Attach && op.Verb != Enter && op.Verb != Cancel {
 		return errMatched
 	}
 	switch op.Verb {
@@ -122,6 +152,7 @@ func (c *Coordinator) apply(p *person, op *Op) *wire.Error {
 	case Enter:
 		return c.enter(p, op.Search)
 	case Cancel:
+		c.withdraw(p)
 		c.endSearch(g, wire.EndedCancelled)
 	case CreateParty:
 		if g.Code == "" {
@@ -160,11 +191,19 @@ func (c *Coordinator) join(p *person, code string) *wire.Error {
 	case len(g.Members) >= c.cfg.Party:
 		return wire.Errorf(wire.CodeFull, "the party has %d members, and takes no more", len(g.Members))
 	}
+	c.add(g, p)
+	return nil
+}
+
+func (c *Coordinator) add(g *group, p *person) {
 	c.leave(p)
 	c.endSearch(g, wire.EndedPartyChanged)
-	p.group = g
-	c.change(g, func(g *Group) { g.Members = append(slices.Clip(g.Members), p.Person) })
-	return nil
+	p.group, c.parties[g.Code] = g, g
+	c.change(g, func(g *Group) {
+		if g.Members = append(slices.Clip(g.Members), p.Person); len(g.Members) == 1 {
+			g.Leader = p.Account
+		}
+	})
 }
 
 func (c *Coordinator) kick(p *person, account string) *wire.Error {
@@ -177,49 +216,6 @@ func (c *Coordinator) kick(p *person, account string) *wire.Error {
 	}
 	c.leave(c.people[account])
 	return nil
-}
-
-// restore takes in a member's copy of their party, unless the coordinator knows better.
-func (c *Coordinator) restore(p *person, copied *Group) {
-	g := c.parties[copied.Code]
-	if g != nil && g.Version >= copied.Version || p.vouched && p.group.Code != "" && p.group != g || !copied.has(p.Account) {
-		return
-	}
-	if g == nil {
-		g = &group{Group: &Group{}}
-		c.parties[copied.Code] = g
-	}
-	for _, m := range g.Members {
-		if !copied.has(m.Account) {
-			c.standAlone(c.people[m.Account])
-		}
-	}
-	next := *copied
-	next.Members = nil
-	// A copy lacks the search if it is from a token, or from after a match that others have yet to hear of.
-	if next.Search == nil && g.Search != nil && g.Search.ID == next.Resumable {
-		next.Search = g.Search
-	}
-	for _, m := range copied.Members {
-		if member := c.person(m); member.group == g || member == p || !member.vouched {
-			if member.group != g {
-				c.leave(member)
-			}
-			member.group, next.Members = g, append(next.Members, m)
-		}
-	}
-	if len(next.Members) < len(copied.Members) {
-		next.Version, next.Search, next.Resumable = next.Version+1, nil, ""
-	}
-	if !next.has(next.Leader) {
-		next.Leader = next.Members[0].Account
-	}
-	if g.Search != nil && next.Search == nil {
-		for _, m := range g.Members {
-			c.people[m.Account].ended = wire.EndedPartyChanged
-		}
-	}
-	c.set(g, &next)
 }
 
 // enter starts a search, unless the group has one in that queue.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/tickhall/tickhall/internal/wire"
 )
@@ -24,6 +25,32 @@ type pool struct {
 type entry struct {
 	group  *group
 	search *Search
+}
+
+// A place is what each pass needs of a group's search. It is worked out once, since a long
+// queue does not fit the processor's caches, and each pointer that a pass follows then costs a miss.
+type place struct {
+	search *Search               // nil with none
+	queue  unique.Handle[string] // its key
+	since  int64
+	ticket Ticket
+	people []*person
+}
+
+func (c *Coordinator) placeOf(g *Group) place {
+	s := g.Search
+	if s == nil {
+		return place{}
+	}
+	p := place{search: s, queue: unique.Make(s.key()), since: s.Since}
+	p.ticket = Ticket{Rating: s.Rating, Attributes: s.Attributes, kind: kindOf(s.Attributes)}
+	for _, m := range s.Members {
+		p.ticket.Accounts = append(p.ticket.Accounts, m.Account)
+	}
+	for _, m := range g.Members {
+		p.people = append(p.people, c.people[m.Account])
+	}
+	return p
 }
 
 // pass matches what can be matched in one queue, and returns once the last of the rooms is being made.
@@ -66,28 +93,23 @@ func (p *pool) pick(teams Teams) (entries []entry, searches [][]*Search) {
 // pools lists the tickets that may be matched now, by the key of their queue.
 func (c *Coordinator) pools() map[string]*pool {
 	c.mu.Lock()
-	now, all := time.Now(), make([]entry, 0, len(c.line))
+	defer c.mu.Unlock()
+	// Only a search that was taken up again is out of order, so this has little to do.
+	slices.SortStableFunc(c.line, func(a, b *group) int { return cmp.Compare(a.since, b.since) })
+	now, pools := time.Now(), map[string]*pool{}
 	for _, g := range c.line {
-		if g.Search != nil && c.cfg.Rules[g.Search.key()] != nil && c.available(g, now) {
-			all = append(all, entry{g, g.Search})
+		if g.search == nil || c.cfg.Rules[g.queue.Value()] == nil || !c.available(g, now) {
+			continue
 		}
-	}
-	c.mu.Unlock()
-
-	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Compare(a.search.Since, b.search.Since) })
-	pools := map[string]*pool{}
-	for _, e := range all {
-		s := e.search
-		p := pools[s.key()]
+		p := pools[g.queue.Value()]
 		if p == nil {
-			p = &pool{}
-			pools[s.key()] = p
+			usual := len(c.line) / len(c.cfg.Rules)
+			p = &pool{make([]Ticket, 0, usual), make([]entry, 0, usual)}
+			pools[g.queue.Value()] = p
 		}
-		t := Ticket{Accounts: make([]string, len(s.Members)), Rating: s.Rating, Attributes: s.Attributes, Waited: max(now.Sub(time.UnixMilli(s.Since)), 0)}
-		for i, m := range s.Members {
-			t.Accounts[i] = m.Account
-		}
-		p.tickets, p.entries = append(p.tickets, t), append(p.entries, e)
+		t := g.ticket
+		t.Waited = max(now.Sub(time.UnixMilli(g.since)), 0)
+		p.tickets, p.entries = append(p.tickets, t), append(p.entries, entry{g, g.search})
 	}
 	return pools
 }
@@ -99,13 +121,12 @@ func (c *Coordinator) available(g *group, now time.Time) bool {
 		return false
 	}
 	present := true
-	for _, m := range g.Members {
-		if room, _ := c.cfg.MatchOf(m.Account); room != "" {
+	for _, p := range g.people {
+		if room, _ := c.cfg.MatchOf(p.Account); room != "" {
 			c.announce(g, "")
 			return false
 		}
-		desk := c.people[m.Account].desk
-		present = present && desk != nil && now.Sub(desk.heard) <= deskFresh
+		present = present && p.desk != nil && now.Sub(p.desk.heard) <= deskFresh
 	}
 	return present
 }
@@ -150,10 +171,23 @@ func (c *Coordinator) settle(entries []entry, room string, made bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, e := range entries {
-		if e.group.booking = false; made && c.current(e) {
+		if made && e.group.withdrawn != "" {
+			c.declined[e.group.withdrawn] = room
+		} else if made && c.current(e) {
 			c.announce(e.group, room)
 		}
+		e.group.booking, e.group.withdrawn = false, ""
 	}
+}
+
+// tellDeclines has the matches called off that someone is known not to come to.
+func (c *Coordinator) tellDeclines(ctx context.Context, work *sync.WaitGroup) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for account, room := range c.declined {
+		work.Go(func() { c.cfg.Decline(ctx, room, account) })
+	}
+	clear(c.declined)
 }
 
 // Match makes matches of a queue's tickets, which are oldest first.

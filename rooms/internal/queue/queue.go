@@ -25,8 +25,9 @@ type Group struct {
 	Code    string   `json:"c,omitempty"`
 	Leader  string   `json:"l"`
 	Members []Person `json:"m"`
-	// Version rises with each change. Of two copies of a party, the higher wins.
-	Version int `json:"v"`
+	// Version rises with each change, and is at least its time in Unix milliseconds. So the changes of one
+	// coordinator come after all those of the last, also the ones that it has not heard of.
+	Version int64 `json:"v"`
 	// Resumable is the ID of a search that a member may take up again, because nobody has cancelled it.
 	Resumable string  `json:"r,omitempty"`
 	Since     int64   `json:"t,omitempty"` // that search's

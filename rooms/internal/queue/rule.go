@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/internal/engine"
@@ -19,6 +20,18 @@ type Ticket struct {
 	Rating     float64
 	Attributes map[string]string
 	Waited     time.Duration
+
+	// kind, if set, is kindOf the attributes.
+	kind unique.Handle[string]
+}
+
+// kindOf is the same for equal attributes, and for no others.
+func kindOf(attributes map[string]string) unique.Handle[string] {
+	var kind []byte
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		kind = pack.AppendString(pack.AppendString(kind, name), attributes[name])
+	}
+	return unique.Make(string(kind))
 }
 
 // Teams are a match: for each team, the indices of its tickets. Bots take the seats that are left.
@@ -58,10 +71,8 @@ type rung struct {
 func (r *Rule) byRating(tickets []Ticket) (matches []Teams) {
 	f := finder{sizes: r.Teams, players: r.Players(), free: make([]int, len(r.Teams)), ofSize: make([]int, slices.Max(r.Teams)+1)}
 	botsAfter := time.Duration(r.BotsAfter) * time.Second / time.Duration(entity.Second)
-	rungs := r.ladders(tickets)
-	for i := range rungs {
-		anchor := &rungs[i]
-		if anchor.matched || !f.find(anchor, botsAfter > 0 && tickets[i].Waited >= botsAfter) {
+	for i, anchor := range r.ladders(tickets) {
+		if anchor == nil || anchor.matched || !f.find(anchor, botsAfter > 0 && tickets[i].Waited >= botsAfter) {
 			continue
 		}
 		teams := make([][]*rung, len(r.Teams))
@@ -81,33 +92,42 @@ func (r *Rule) byRating(tickets []Ticket) (matches []Teams) {
 	return matches
 }
 
-// ladders links the tickets, and returns each one's rung.
-func (r *Rule) ladders(tickets []Ticket) []rung {
-	// A step is sorted in place of its rung, which lies elsewhere in memory.
-	type step struct {
-		rating float64
-		ticket int
+// ladders links the tickets, and returns each one's rung, or nil for one that cannot be matched.
+// A ladder's rungs lie side by side in memory, since each search walks along it.
+func (r *Rule) ladders(tickets []Ticket) []*rung {
+	kinds, largest := map[unique.Handle[string]]int{}, slices.Max(r.Teams)
+	var lengths []int
+	ladderOf := make([]int, len(tickets))
+	for i := range tickets {
+		t := &tickets[i]
+		kind := t.kind
+		if kind == (unique.Handle[string]{}) {
+			kind = kindOf(t.Attributes)
+		}
+		ladder, known := kinds[kind]
+		if !known {
+			ladder, kinds[kind], lengths = len(lengths), len(lengths), append(lengths, 0)
+		}
+		ladderOf[i] = ladder
+		lengths[ladder]++
 	}
-	rungs, ladders, largest := make([]rung, len(tickets)), map[string][]step{}, slices.Max(r.Teams)
-	var names []string
-	var kind []byte
-	for i, t := range tickets {
+	ladders := make([][]rung, len(lengths))
+	for i, length := range lengths {
+		ladders[i] = make([]rung, 0, length)
+	}
+	for i := range tickets {
 		// A party can be too large if the queue has changed under it.
-		rungs[i] = rung{ticket: i, size: len(t.Accounts), rating: t.Rating, gap: r.gap(t.Waited), matched: len(t.Accounts) > largest}
-		names, kind = slices.AppendSeq(names[:0], maps.Keys(t.Attributes)), kind[:0]
-		slices.Sort(names)
-		for _, name := range names {
-			kind = pack.AppendString(pack.AppendString(kind, name), t.Attributes[name])
-		}
-		if !rungs[i].matched {
-			ladders[string(kind)] = append(ladders[string(kind)], step{t.Rating, i})
+		if t, ladder := &tickets[i], &ladders[ladderOf[i]]; len(t.Accounts) <= largest {
+			*ladder = append(*ladder, rung{ticket: i, size: len(t.Accounts), rating: t.Rating, gap: r.gap(t.Waited)})
 		}
 	}
+	rungs := make([]*rung, len(tickets))
 	for _, ladder := range ladders {
-		slices.SortFunc(ladder, func(a, b step) int { return cmp.Or(cmp.Compare(a.rating, b.rating), a.ticket-b.ticket) })
-		for i := 1; i < len(ladder); i++ {
-			below, above := &rungs[ladder[i-1].ticket], &rungs[ladder[i].ticket]
-			above.below, below.above = below, above
+		slices.SortFunc(ladder, func(a, b rung) int { return cmp.Or(cmp.Compare(a.rating, b.rating), a.ticket-b.ticket) })
+		for i := range ladder {
+			if rungs[ladder[i].ticket] = &ladder[i]; i > 0 {
+				ladder[i].below, ladder[i-1].above = &ladder[i-1], &ladder[i]
+			}
 		}
 	}
 	return rungs
