@@ -60,11 +60,13 @@ func (r *rules) compile() error {
 	}
 	r.describe()
 	for _, p := range r.options.presets {
-		if _, err := r.Configure(p.name, nil, nil); err != nil && p.name != "" {
+		config, err := r.Configure(p.name, nil, nil)
+		if err != nil && p.name != "" {
 			return fmt.Errorf("preset %s: %w", p.name, err)
 		} else if err != nil {
 			return err
 		}
+		r.info.Lockstep = r.info.Lockstep || config.Lockstep
 	}
 	return nil
 }

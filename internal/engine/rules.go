@@ -89,6 +89,8 @@ type Info struct {
 	HasBot  bool
 	// Predicts is set if the game marks an entity type as predicted.
 	Predicts bool
+	// Lockstep is set if the defaults or a preset make a lockstep room, whose clients run the rules without any mark.
+	Lockstep bool
 	// Build stands for all that a predicting client and its server must agree on: the name, the rules
 	// version, the schema, the unsent fields and the marks.
 	Build uint32

@@ -87,7 +87,7 @@ func (r Release) modules(ctx context.Context, source *source) (map[string][]byte
 	files := map[string][]byte{}
 	var names []string
 	for _, info := range r.Games {
-		if !info.Predicts {
+		if !info.Predicts && !info.Lockstep {
 			continue
 		}
 		wasm, err := source.compile(ctx, info)

@@ -52,7 +52,7 @@ func NewServer(games []*engine.Info, log *slog.Logger) *Server {
 	s := &Server{log: log, games: map[string]*entry{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	for _, info := range games {
-		if info.Predicts {
+		if info.Predicts || info.Lockstep {
 			s.games[fmt.Sprintf("%s%s/%d.wasm", Prefix, info.Name, info.Version)] = &entry{info: info, done: make(chan struct{})}
 		}
 	}

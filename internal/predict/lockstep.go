@@ -2,6 +2,7 @@ package predict
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -25,7 +26,10 @@ type wholeWorld struct {
 	actors  []*actor // in the order of their keys
 	byKey   map[entity.ID]*actor
 	aliases aliases
-	news    *News // of the message being received
+	// jumps has, by key, the tick by which each entity had made a teleport that the server has yet to confirm. A rollback
+	// may send it elsewhere, and then the way between the two places must not be drawn.
+	jumps map[entity.ID]entity.Tick
+	news  *News // of the message being received
 
 	// head is the tick that the actors are at, or 0. run counts how often they were brought to one.
 	head entity.Tick
@@ -39,7 +43,7 @@ type wholeWorld struct {
 func newWholeWorld(rules engine.Rules, cfg Config) *wholeWorld {
 	w := &wholeWorld{
 		info: rules.Info(), player: cfg.Player, replica: lockstep.NewReplica(rules, cfg.Player, cfg.Fetched),
-		byKey: map[entity.ID]*actor{}, aliases: newAliases(),
+		byKey: map[entity.ID]*actor{}, aliases: newAliases(), jumps: map[entity.ID]entity.Tick{},
 	}
 	for _, l := range w.info.Entities {
 		w.kinds = append(w.kinds, newKind(l))
@@ -115,6 +119,7 @@ func (w *wholeWorld) frame(at float64, out *Frame) {
 	if w.heard || w.commanded || now.Tick() != w.head {
 		w.cast(before, now)
 	}
+	maps.DeleteFunc(w.jumps, func(_ entity.ID, by entity.Tick) bool { return by <= confirmed.Tick() })
 	w.head, w.heard, w.commanded = now.Tick(), false, false
 
 	at = min(max(at, float64(w.head-1)), float64(w.head))
@@ -150,6 +155,10 @@ func (w *wholeWorld) compare(now engine.Match) {
 		if a == nil || a.typ != e.Type {
 			continue
 		}
+		if jumped(a, e.Mem) {
+			w.jumps[a.key] = w.head
+		}
+		_, a.jumped = w.jumps[a.key]
 		a.was, a.next = a.next, a.was
 		if w.capture(a, a.next, e); e.Base.Player != w.player {
 			a.catchUp()
@@ -179,7 +188,7 @@ func (w *wholeWorld) cast(before, now engine.Match) {
 			a = newActor(w.kinds[e.Type], e.Type, key)
 			w.actors, w.byKey[key] = append(w.actors, a), a
 		} else if jumped(a, e.Mem) {
-			a.teleported = true
+			a.teleported, w.jumps[key] = true, now.Tick()
 			clear(a.offsets)
 		}
 		a.run, a.id = w.run, w.id(key)

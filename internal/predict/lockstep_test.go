@@ -60,7 +60,7 @@ func pawns(speed byte, crowd int) *sim.Game {
 		case walk:
 			pawn.Motion.Vel = fixed.V(int(sim.Parsed[byte](w, "speed")), 0)
 		case jump:
-			pawn.Motion.Teleport(fixed.V(500, int(w.Tick()-w.Seen())))
+			pawn.Motion.Teleport(fixed.V(500*int(w.Tick()), int(w.Tick()-w.Seen())))
 		case breed:
 			pawn.Child = sim.Spawn(w, Pawn{}).ID
 			sim.Emit(w, Born{pawn.Child})
@@ -180,6 +180,16 @@ func TestLockstepReportsACorrectionOfThePlayersOwn(t *testing.T) {
 	}
 	if c := d.frame.Corrections; len(c) != 1 || c[0].Field != "motion.pos" || math.Abs(d.frame.Error-1) > 0.01 || !d.frame.Checked {
 		t.Errorf("a command that is a tick later than before gave %+v", d.frame)
+	}
+}
+
+func TestLockstepDrawsNoWayBetweenTwoEndsOfATeleport(t *testing.T) {
+	d := newDuel(t, 0)
+	d.command(jump)
+	d.step()
+	d.step(order(2, jump))
+	if e := d.frame.Entities[1]; !e.Teleported || d.frame.Error != 0 || d.pawn(1).Motion.Pos.X != fixed.Int(500*int64(d.match.Tick())) {
+		t.Errorf("the frame is %+v, with %+v", d.frame, d.pawn(1))
 	}
 }
 

@@ -120,7 +120,7 @@ func Run(ctx context.Context, cfg Config) (Report, error) {
 	if !rules.Info().HasBot {
 		return Report{}, fmt.Errorf("the game %s has no bot: set its NewBot", cfg.Game.Name())
 	}
-	if cfg.Predict && !rules.Info().Predicts && !hasLockstep(rules) {
+	if cfg.Predict && !rules.Info().Predicts && !rules.Info().Lockstep {
 		return Report{}, fmt.Errorf("the game %s predicts nothing: pass sim.Predicted to RegisterEntity for what a player steers", cfg.Game.Name())
 	}
 	r := &run{Config: cfg, rules: rules, joining: make(chan struct{}, joiningAtOnce)}

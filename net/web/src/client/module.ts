@@ -30,6 +30,8 @@ export class ModulePredictor<G extends GameTypes> extends Opaque implements Pred
   error = 0;
   /** Whether the server has been asked, on this link, for what the module needs. */
   following = false;
+  /** Whether it has asked for a snapshot or a keyframe. On a slow link, the wait for one sounds like silence. */
+  downloading = false;
   /** The server's events that have fired already as predicted ones, and the snapshots that only start the module. */
   readonly foreseen = new WeakSet<Happening | Update>();
   private session: Session | undefined;
@@ -66,7 +68,7 @@ export class ModulePredictor<G extends GameTypes> extends Opaque implements Pred
   /** Gives up any load that is under way. */
   detach(): void {
     this.abort();
-    this.following = this.awaitsSnapshot = false;
+    this.following = this.awaitsSnapshot = this.downloading = false;
   }
 
   close(): void {
@@ -80,6 +82,7 @@ export class ModulePredictor<G extends GameTypes> extends Opaque implements Pred
     const [pairs = [], echoes = [], reply, instead] = news ?? [];
     for (let i = 0; i < pairs.length; i += 2) this.aliases.pair(this.local(pairs[i] as number), pairs[i + 1] as number);
     this.echoes = echoes;
+    this.downloading ||= Boolean(reply?.length);
     if (reply?.length) this.link?.post(reply as Uint8Array<ArrayBuffer>);
     return instead?.length ? instead : undefined;
   }
@@ -88,6 +91,7 @@ export class ModulePredictor<G extends GameTypes> extends Opaque implements Pred
   note(update: Update, awaited: boolean): void {
     const events = this.echoes.length > 0 ? update.happenings.filter(({ kind }) => kind === "event") : [];
     for (const i of this.echoes.splice(0)) if (events[i]) this.foreseen.add(events[i]);
+    if (update.snapshot) this.downloading = false;
     if (!update.snapshot || awaited || !this.awaitsSnapshot) return;
     this.awaitsSnapshot = false;
     if (!update.lost) this.foreseen.add(update);
@@ -135,7 +139,7 @@ export class ModulePredictor<G extends GameTypes> extends Opaque implements Pred
       this.session = { core, loaded, setup, build };
       this.cores++;
     }
-    this.following = this.awaitsSnapshot = true;
+    this.following = this.awaitsSnapshot = this.downloading = true;
     await this.room.request("predict", { build: this.session.build });
   }
 

@@ -417,7 +417,8 @@ export class Room<G extends T.GameTypes = T.AnyGame> extends World<G> {
   private ping(count: number): void {
     const quick = count < QUICK_PINGS;
     if (count === 0) this.unanswered = 0;
-    const most = this.awaitingSnapshot || this.link?.downloading ? MAX_UNANSWERED_LOADING : MAX_UNANSWERED;
+    const loading = this.awaitingSnapshot || this.link?.downloading || this.scene?.module?.downloading;
+    const most = loading ? MAX_UNANSWERED_LOADING : MAX_UNANSWERED;
     if (!quick && ++this.unanswered > most) {
       this.link?.close(Close.lost, SILENT);
       return;

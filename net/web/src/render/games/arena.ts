@@ -38,7 +38,7 @@ export const arena: GameSkin<Arena> = {
     desktop: "WASD to move · mouse to aim · click to fire · Enter to chat",
     touch: "Stick to move · hold Fire, and slide it to aim",
   },
-  presets: { "": "Free for all", classic: "Classic: last one standing" },
+  presets: { "": "Free for all", classic: "Classic: last one standing", lockstep: "Free for all, in lockstep" },
   cover: drawCover,
   result: outcome,
   create: (stage) => new ArenaView(stage),
