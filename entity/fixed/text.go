@@ -35,11 +35,12 @@ func Parse(s string) (Num, error) {
 		return Num{}, fmt.Errorf("%q divides by zero", s)
 	}
 	exp := min(max(nExp-dExp, -maxExponent), maxExponent)
-	power := big.NewInt(10)
+	// big.Int.Exp would bring modular arithmetic into every game's WebAssembly module.
+	power, _ := new(big.Int).SetString("1"+strings.Repeat("0", int(max(exp, -exp))), 10)
 	if exp >= 0 {
-		n.Mul(n, power.Exp(power, big.NewInt(exp), nil))
+		n.Mul(n, power)
 	} else {
-		d.Mul(d, power.Exp(power, big.NewInt(-exp), nil))
+		d.Mul(d, power)
 	}
 	// Truncating twice the value, then halving away from zero, rounds to nearest.
 	n.Quo(n.Lsh(n, fracBits+1), d)

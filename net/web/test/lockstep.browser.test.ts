@@ -3,7 +3,7 @@ import { test } from "node:test";
 import type { Room, Scene } from "../src/client/index.js";
 import type { Arena } from "../src/render/games/arena.js";
 import { choose, logIn, openPage } from "./support/browser.js";
-import { Server, until } from "./support/server.js";
+import { PATIENCE_MS, Server, until } from "./support/server.js";
 
 const [RESYNC, ASK_KEYFRAME, MISMATCH, PATCH, KEYFRAME, INPUTS] = [4, 8, 9, 20, 28, 29];
 
@@ -11,7 +11,7 @@ const [RESYNC, ASK_KEYFRAME, MISMATCH, PATCH, KEYFRAME, INPUTS] = [4, 8, 9, 20, 
 const opOf = (message: Buffer | string) => Buffer.from(message).readUInt8(message[0] === 0xdc ? 3 : 1);
 
 /** Runs in the page. It walks away from the nearer side of the map, fires, and says what the next frame has. */
-async function walkAndFire() {
+async function walkAndFire(patience: number) {
   const room = tickhall.room as unknown as Room<Arena>;
   const scene = tickhall.stage.scene as unknown as Scene<Arena>;
   const frame = () => new Promise(requestAnimationFrame);
@@ -27,7 +27,9 @@ async function walkAndFire() {
   const [bullet] = scene.all("Bullet");
   const next = { walks: me.motion.vel.x * way > 0, bullets: added, known: room.all("Bullet").length };
   offs.push(room.onAdd("Bullet", ({ id }) => (confirmed += Number(scene.get("Bullet", id) === bullet))));
-  while (scene.all("Bullet").length > 0) await frame();
+  for (const deadline = performance.now() + patience; scene.all("Bullet").length > 0; await frame()) {
+    if (performance.now() > deadline) throw new Error("the bullet is still there");
+  }
   dispatchEvent(new KeyboardEvent("keyup", { code }));
   for (const off of offs) off();
   return { ...next, added, confirmed };
@@ -50,13 +52,13 @@ test("arena in lockstep at 150 ± 30 ms: inputs in place of patches, a rollback,
   };
   await logIn(page, "Ada");
   await page.evaluate(() => Object.assign(tickhall.client.lag, { roundTrip: 150, jitter: 30 }));
-  await choose(page, "arena", { preset: "lockstep" });
+  await choose(page, "arena", { preset: "lockstep", room: "Den" });
   await page.setViewportSize({ width: 320, height: 240 });
   await running(1);
   assert.ok((await page.evaluate(() => tickhall.room.roundTrip)) > 120);
   const patches = count(PATCH);
 
-  const shot = await page.evaluate(walkAndFire);
+  const shot = await page.evaluate(walkAndFire, PATIENCE_MS);
   assert.deepEqual(shot, { walks: true, bullets: 1, known: 0, added: 1, confirmed: 1 });
 
   // Bob takes patches. The page runs his fighter on past where he stops, and must come back to it.
