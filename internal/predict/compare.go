@@ -3,6 +3,7 @@ package predict
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/tickhall/tickhall/entity"
@@ -13,7 +14,10 @@ import (
 
 // compare notes how the running replay, which has reached a tick, differs from the one before it.
 func (f *forecast) compare(tick entity.Tick) {
+	teleported := slices.ContainsFunc(f.actors, func(a *actor) bool { return a.jumped })
 	for _, a := range f.actors {
+		// What an entity spawned before its teleport was known has gone along with it.
+		a.jumped = a.jumped || teleported && a.key >= FirstKey && a.origin.tick+slack >= f.mirror.Tick()
 		note := func(c Correction) {
 			c.Key, c.Type, c.Tick = a.key, a.layout.Name, tick
 			if f.due.Corrections = append(f.due.Corrections, c); !c.Teleport {

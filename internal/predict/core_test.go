@@ -184,6 +184,21 @@ func TestARandomTeleportIsNotGuessed(t *testing.T) {
 	}
 }
 
+func TestASpawnGoesAlongWithAnUnforeseenTeleport(t *testing.T) {
+	r := newArchery(t)
+	in := engine.Input{Player: 1}
+	in.Type, in.Values = r.encode(Blink{})
+	r.up[r.match.Tick()+2] = []engine.Input{in}
+	r.send(Shoot{Arrows: 1, Range: 90})
+	r.step(12)
+	if x := r.arrows()[0].Motion.Pos.X; x != r.truth(1).Motion.Pos.X || x.IsZero() {
+		t.Errorf("the arrow is drawn at x = %v, and the archer is at %v", x, r.truth(1).Motion.Pos)
+	}
+	if slices.ContainsFunc(r.corrections, func(c predict.Correction) bool { return c.Distance > 0 && !c.Teleport }) {
+		t.Errorf("corrections: %+v", r.corrections)
+	}
+}
+
 func TestAPrivateAssetIsMissingAndItsPanicEndsOnlyThePrediction(t *testing.T) {
 	r := newArchery(t)
 	r.send(Shoot{Arrows: 1, Range: 90})
