@@ -24,17 +24,17 @@ type Exact struct {
 	held, spare []*exactValues
 }
 
-// A Birth is an added entity, and an Echo an event by its index in the update, with what caused it.
-type (
-	Birth struct {
-		Addition
-		Origin engine.Origin
-	}
-	Echo struct {
-		Index  int
-		Origin engine.Origin
-	}
-)
+// A Birth is an added entity, with what caused it.
+type Birth struct {
+	Addition
+	Origin engine.Origin
+}
+
+// An Echo is an event, by its index in the update, with what caused it.
+type Echo struct {
+	Index  int
+	Origin engine.Origin
+}
 
 // NewExact goes with a mirror of the game that has these entity types.
 func NewExact(m *Mirror, layouts []*schema.Layout) *Exact {

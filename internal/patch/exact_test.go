@@ -62,7 +62,9 @@ func (r *Buggy) Update(w *sim.World, dt fixed.Num) {
 	case 5:
 		r.Word = []string{"", "fog", "Ünï"}[dice.Int(3)]
 	case 6:
-		for r.Load.Clear(); !dice.OneIn(12) && r.Load.Add(int64(dice.Uint64())); {
+		r.Load.Clear()
+		for range dice.Int(13) {
+			r.Load.Add(int64(dice.Uint64()))
 		}
 	case 7:
 		r.Target = entity.ID(dice.Int(12))
