@@ -45,6 +45,16 @@ namespace Tickhall.Tests
             Check.Throws<ArgumentException>(() => room.Send(new Odd.Class { Rows = new Odd.ClassRowsItemItem[3][] }), "class.rows has 3 items, and the most is 2");
         }
 
+        public static void AShortCommandsTicksCountFromTheLastThatWereNotZero()
+        {
+            var layout = new Layout(Json.Parse("{\"name\":\"tap\",\"fields\":[{\"name\":\"n\",\"kind\":\"int32\"}]}"), 1, null);
+            var (commands, writer) = (new CommandBase(), new Writer());
+            string Shorten(long seq, long tick, long seen, int n) =>
+                commands.Shorten(new Sent(layout, null!, Json.Pack($"{n}")) { Seq = seq, Tick = tick, Seen = seen }, writer) ? Json.Text(new Reader(writer.Written).Any()) : "full";
+            string[] sent = { Shorten(41, 9000, 0, 700), Shorten(42, 9003, 0, 700), Shorten(43, 0, 8990, 712), Shorten(44, 9002, 8999, 712), Shorten(45, 5, 0, 712) };
+            Check.Equal(string.Join(" ", sent), "full [6,3,null,1,null] [6,null,8990,1,712] [6,-1,9,1,null] full", "the messages");
+        }
+
         public static void TheGridFollowsItsCells()
         {
             var rig = new Rig();

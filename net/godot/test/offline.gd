@@ -1,6 +1,7 @@
 extends "suite.gd"
 ## Feeds rooms by hand. The argument is the schema from which OddGame was generated.
 
+const CommandBase := preload("res://addons/tickhall/internal/command_base.gd")
 const Link := preload("res://addons/tickhall/internal/link.gd")
 const MessagePack := preload("res://addons/tickhall/internal/msgpack.gd")
 const Wire := preload("res://addons/tickhall/internal/wire.gd")
@@ -34,6 +35,15 @@ func test_values_and_changes() -> void:
 	room._message([20, 6, 0, 0])
 	check("the event's reference to what its patch removes", sunk, [2])
 	check("where a destroyed ship stays", other.get_position(), Vector2(4, 0))
+
+
+func test_short_commands() -> void:
+	var base := CommandBase.new()
+	check("a number that does not follow", base.shorten(41, 9000, 0, 0, [256, 0, 700], []), [])
+	check("a later tick", base.shorten(42, 9003, 0, 0, [256, 0, 712], []), [6, 3, null, 0, null, null, 712])
+	check("no tick", base.shorten(43, 0, 8990, 1, [-1], []), [6, null, 8990, 1, -1])
+	check("a uint64 with the same bits", base.shorten(44, 9002, 8999, 2, [-1], [0]), [6, -1, 9, 2, -1])
+	check("a tick that is far back", base.shorten(45, 5, 0, 0, [], []), [])
 
 
 func test_a_change_is_spread_over_the_interval_before_it() -> void:
