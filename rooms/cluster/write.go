@@ -49,17 +49,31 @@ func (n *node) Claim(ctx context.Context, room string, epoch uint64) (storage.Lo
 	w := &writer{logs: n.logs, node: n.directory, streams: n.count.Load(), drops: n.server.drops.Load()}
 	w.subject = n.subject(room)
 	w.msg.Subject = w.String()
-	claimant := []byte(n.id)
-	isNew := epoch == 1
+	// A room's first owner expects no log, and the fence says so if there is one.
+	blind := epoch == 1
 	err := retry(ctx, func(ctx context.Context) error {
-		claim := envelope{kind: claimKind}
-		// A room's first owner expects no log, and the fence says so if there is one.
-		if isNew {
-			isNew = false
-			if err := w.publish(ctx, envelope{kind: claimKind, before: position{epoch: epoch}}, claimant); !errors.Is(err, errRefused) {
+		for range claimTries {
+			err := w.claim(ctx, epoch, blind)
+			if blind = false; !errors.Is(err, errRefused) {
 				return err
 			}
 		}
+		return errAgain
+	})
+	if err != nil {
+		return nil, w.fail(err)
+	}
+	return w, nil
+}
+
+// claimTries is how often a claim is tried without a pause. It has to fall between two
+// appends of an owner that may still be writing, and waiting makes that no likelier.
+const claimTries = 16
+
+// claim makes one try. Unless it is blind, it first asks how the log ends.
+func (w *writer) claim(ctx context.Context, epoch uint64, blind bool) error {
+	claim, claimant := envelope{kind: claimKind}, []byte(w.node.id)
+	if !blind {
 		switch last, err := w.ask(ctx, query{Last: w.String()}); {
 		case errors.Is(err, storage.ErrNotFound):
 		case err != nil:
@@ -75,17 +89,9 @@ func (n *node) Claim(ctx context.Context, room string, epoch uint64) (storage.Lo
 		default:
 			claim.before = last.position()
 		}
-		claim.before.epoch = epoch
-		err := w.publish(ctx, claim, claimant)
-		if errors.Is(err, errRefused) {
-			return errAgain
-		}
-		return err
-	})
-	if err != nil {
-		return nil, w.fail(err)
 	}
-	return w, nil
+	claim.before.epoch = epoch
+	return w.publish(ctx, claim, claimant)
 }
 
 // publish makes one attempt to store a message.
