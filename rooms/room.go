@@ -149,6 +149,7 @@ func (r *room) onTimer() {
 	r.setPaused(r.rec.Stalled())
 	r.prefetch()
 	r.poller.Poll()
+	r.match.Prefetch()
 	if r.paused {
 		r.idle()
 	} else {

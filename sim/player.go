@@ -65,6 +65,12 @@ type playerExtra struct {
 }
 
 func (r *roster) index(id entity.PlayerID) (int, bool) {
+	// IDs rise by one for each join, so unless someone in between has left, the last one tells the place.
+	if n := len(r.ids); n > 0 {
+		if i := n - 1 - int(r.ids[n-1]-id); uint(i) < uint(n) && r.ids[i] == id {
+			return i, true
+		}
+	}
 	return slices.BinarySearch(r.ids, id)
 }
 

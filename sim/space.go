@@ -101,9 +101,11 @@ func (w *World) refresh(list []*state.Entity) {
 			continue
 		}
 		if !p.present || p.Pos != body.Pos || p.Angle != body.Angle || !p.Shape.Equal(body.Shape) {
+			p.Body, p.present = body, true
 			s.grid.Set(e.Slot, body.Bounds())
+		} else if p.Layer != body.Layer || p.Mask != body.Mask || p.Sensor != body.Sensor {
+			p.Body = body
 		}
-		p.Body, p.present = body, true
 	}
 	w.readOnly = false
 }

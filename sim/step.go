@@ -23,7 +23,6 @@ func (m *match) Step(inputs []engine.Input) error {
 
 func (m *match) step(inputs []engine.Input) {
 	defer m.catch()
-	m.prefetch()
 	m.tick++
 	m.stepping = true
 	for _, e := range m.teleported {
@@ -85,8 +84,8 @@ func (m *match) step(inputs []engine.Input) {
 	m.conclude()
 }
 
-// prefetch asks for what a step touches, one level of pointers after another.
-func (m *match) prefetch() {
+// Prefetch goes through one level of pointers after another.
+func (m *match) Prefetch() {
 	all := m.store.All()
 	if len(all) > prefetch.Most {
 		return

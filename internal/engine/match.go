@@ -27,6 +27,8 @@ type Match interface {
 	// The error is a *Panic if game code panicked, and otherwise says that an input is one that no
 	// room would have given. After an error, the match is over and every Step returns the same.
 	Step(inputs []Input) error
+	// Prefetch asks the processor for what the next Step will touch. It changes nothing.
+	Prefetch()
 	// Tick is the last tick that has run, and Hash the hash of the state after it.
 	Tick() entity.Tick
 	Hash() uint64

@@ -163,6 +163,23 @@ func (r *Reader) Int() int64 {
 			return int64(v)
 		}
 	}
+	// Most of a command's values take two or three bytes.
+	if b := r.b; len(b) > 1 {
+		switch c := b[0]; {
+		case c == uns8:
+			r.b = b[2:]
+			return int64(b[1])
+		case c == sig8:
+			r.b = b[2:]
+			return int64(int8(b[1]))
+		case c == uns16 && len(b) > 2:
+			r.b = b[3:]
+			return int64(b[1])<<8 | int64(b[2])
+		case c == sig16 && len(b) > 2:
+			r.b = b[3:]
+			return int64(int8(b[1]))<<8 | int64(b[2])
+		}
+	}
 	bits, negative := r.integer()
 	if !negative && bits > math.MaxInt64 {
 		r.Fail(fmt.Errorf("%d is too large", bits))
@@ -281,7 +298,17 @@ func (r *Reader) length(kind Kind, code16 byte, valuesEach uint64) int {
 }
 
 // Raw returns the encoding of the next whole value. It aliases the input.
-func (r *Reader) Raw() []byte { return r.rawAt(0) }
+func (r *Reader) Raw() []byte {
+	if len(r.b) > 0 {
+		switch c := r.b[0]; {
+		case c < fixMap, c >= negFix, c == nilCode:
+			return r.take(1)
+		case c >= uns8 && c <= sig64:
+			return r.take(1 + 1<<((c-uns8)%4))
+		}
+	}
+	return r.rawAt(0)
+}
 
 func (r *Reader) rawAt(depth int) []byte {
 	start := r.b

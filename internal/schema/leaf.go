@@ -157,7 +157,7 @@ func (l *Leaf) ToWire(i int, raw int64) int64 {
 	case l.Kind.Whole():
 		return raw
 	case l.Kind == Angle:
-		return (raw*l.Scale + 1<<31) >> 32 % l.Scale
+		return l.turn((raw*l.Scale + 1<<31) >> 32)
 	}
 	return fixed.FromRaw(raw).RoundScaled(l.scale(i))
 }
@@ -168,11 +168,19 @@ func (l *Leaf) FromWire(i int, wire int64) int64 {
 	case l.Kind.Whole():
 		return wire
 	case l.Kind == Angle:
-		steps := uint64((wire%l.Scale + l.Scale) % l.Scale)
+		steps := uint64(l.turn(wire))
 		raw, _ := bits.Div64(0, steps<<32+uint64(l.Scale)/2, uint64(l.Scale))
 		return int64(uint32(raw))
 	}
 	return fixed.Ratio(wire, l.scale(i)).Raw()
+}
+
+// turn brings an angle's steps into [0, Scale). Nearly all are there already, and a division is slow.
+func (l *Leaf) turn(steps int64) int64 {
+	if uint64(steps) < uint64(l.Scale) {
+		return steps
+	}
+	return (steps%l.Scale + l.Scale) % l.Scale
 }
 
 func (l *Leaf) scale(component int) int64 {
