@@ -138,6 +138,9 @@ func (o *poller) Poll() {
 	}
 }
 
+func (*poller) Cork()   {}
+func (*poller) Uncork() {}
+
 func (o *poller) Close() {
 	if len(o.pipes) > 0 {
 		panic("Close of a poller that holds connections")

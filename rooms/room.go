@@ -255,7 +255,9 @@ func (r *room) release() {
 		r.play.SetDegraded(degraded)
 	}
 	r.setGapped(r.rec.Gapped())
+	r.poller.Cork()
 	r.play.Release(shown, safe)
+	r.poller.Uncork()
 }
 
 // judge ends a room that has nobody left, or that was told to stop. One that

@@ -47,6 +47,10 @@ type Poller interface {
 	// sends what is queued. The owner calls it at least 20 times a second for
 	// as long as it holds any Conn.
 	Poll()
+	// Cork lets the Poller hold back what is sent until Uncork, so that many
+	// messages leave for the price of one. Poll does so by itself.
+	Cork()
+	Uncork()
 	// Close frees the Poller, which by then holds no Conn.
 	Close()
 }

@@ -145,6 +145,9 @@ func (o *poller) Poll() {
 	}
 }
 
+func (*poller) Cork()   {}
+func (*poller) Uncork() {}
+
 func (o *poller) Close() {}
 
 // A gate holds up those who wait at it while it is shut. The zero gate is open.

@@ -12,6 +12,7 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/net/client"
 	"github.com/tickhall/tickhall/net/server/internal/poll"
+	"github.com/tickhall/tickhall/net/server/internal/sock"
 )
 
 // maxPerTurn bounds the messages that one Poll takes from a pipe.
@@ -98,7 +99,7 @@ func (s *serverEnd) Ended() (int, bool) { return s.code, s.ended }
 
 // A pipe has no socket and no timer, and leaves what it has not delivered in its queue.
 
-func (*serverEnd) Descriptor() int      { return -1 }
+func (*serverEnd) Socket() *sock.Socket { return nil }
 func (*serverEnd) Interrupt(*poll.Turn) {}
 func (*serverEnd) Watch(time.Duration)  {}
 func (*serverEnd) Prefetch()            {}

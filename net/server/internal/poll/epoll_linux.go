@@ -22,11 +22,11 @@ type epoll struct {
 
 // add reports whether fd is now watched. If not, the poller must try its source on every Poll.
 func (e *epoll) add(fd int, slot int32) bool {
-	if fd >= 0 && !e.open {
+	if !e.open {
 		created, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 		e.fd, e.open = created, err == nil
 	}
-	return fd >= 0 && e.open && unix.EpollCtl(e.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: slot}) == nil
+	return e.open && unix.EpollCtl(e.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: slot}) == nil
 }
 
 func (e *epoll) remove(fd int) {

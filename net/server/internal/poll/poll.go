@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickhall/tickhall/internal/prefetch"
 	"github.com/tickhall/tickhall/internal/socket"
+	"github.com/tickhall/tickhall/net/server/internal/sock"
 )
 
 // A Source is a connection that a [Poller] can read. It embeds an [Entry]. Only the goroutine of
@@ -15,9 +16,8 @@ type Source interface {
 	socket.Conn
 	Place() *Entry
 
-	// Descriptor is a socket that becomes readable when there is news, or -1 if the source must be
-	// asked on every Poll.
-	Descriptor() int
+	// Socket is what carries its bytes, or nil if the source must be asked on every Poll.
+	Socket() *sock.Socket
 	// Next returns the turn's next message, and must end the turn after a bounded amount. The
 	// message must lie in t.Buffer or be a copy, since the source may change hands while it is in use.
 	Next(t *Turn) (msg []byte, ok bool)
@@ -86,6 +86,7 @@ func (e *Entry) Scratch() *[]byte {
 // another goroutine's hands.
 type Poller struct {
 	epoll   epoll
+	batch   sock.Batch
 	slots   []slot
 	free    []int32
 	watched int     // slots that epoll watches
@@ -111,6 +112,7 @@ const direct = 32
 type slot struct {
 	source   Source
 	receiver socket.Receiver
+	socket   *sock.Socket
 	watched  bool
 	due      bool
 	reported bool // its end
@@ -132,7 +134,11 @@ func (p *Poller) Add(conn socket.Conn, r socket.Receiver) {
 	}
 	e.poller = p
 	s := &p.slots[e.slot]
-	*s = slot{source: source, receiver: r, watched: e.slot >= direct && p.epoll.add(source.Descriptor(), e.slot), due: s.due}
+	*s = slot{source: source, receiver: r, socket: source.Socket(), due: s.due}
+	if s.socket != nil {
+		p.batch.Add(s.socket)
+		s.watched = e.slot >= direct && p.epoll.add(s.socket.Descriptor(), e.slot)
+	}
 	p.count(e.slot, 1)
 	p.schedule(e.slot)
 }
@@ -151,7 +157,10 @@ func (p *Poller) remove(e *Entry) {
 		p.current = nil
 	}
 	if s.watched {
-		p.epoll.remove(s.source.Descriptor())
+		p.epoll.remove(s.socket.Descriptor())
+	}
+	if s.socket != nil {
+		p.batch.Remove(s.socket)
 	}
 	p.count(e.slot, -1)
 	*s = slot{due: s.due}
@@ -166,6 +175,12 @@ func (p *Poller) count(i int32, n int) {
 		p.scanned += n
 	}
 }
+
+// Cork holds back what is sent until Uncork.
+func (p *Poller) Cork() { p.batch.Cork() }
+
+// Uncork sends what was held back, and what the kernel had no room for.
+func (p *Poller) Uncork() { p.batch.Uncork() }
 
 // Close frees the poller.
 func (p *Poller) Close() { p.epoll.close() }
@@ -183,8 +198,9 @@ func (p *Poller) Poll() {
 	p.turn.Now, p.turn.Window, p.turn.Wall = now, now-p.turn.Now, time.Now().UnixNano()
 	if len(p.slots) <= prefetch.Most {
 		for i := range p.slots {
-			if source := p.slots[i].source; source != nil {
-				source.Prefetch()
+			if s := &p.slots[i]; s.source != nil {
+				s.source.Prefetch()
+				s.socket.Prefetch()
 			}
 		}
 	}
@@ -206,6 +222,14 @@ func (p *Poller) Poll() {
 	}
 	due := p.due
 	p.due = p.spare[:0]
+	for _, i := range due {
+		if s := p.slots[i].socket; s != nil {
+			p.batch.Expect(s)
+		}
+	}
+	p.batch.ReadAhead()
+	p.Cork()
+	defer p.Uncork()
 	for _, i := range due {
 		p.slots[i].due = false
 		p.visit(i)

@@ -27,16 +27,15 @@ type dripping struct {
 	drop  int
 }
 
-func (d *dripping) read(b []byte) (int, int64, bool) {
+func (d *dripping) Read(b []byte) (int, int64, bool) {
 	n := copy(b[:min(len(b), d.drop)], d.input)
 	d.input = d.input[n:]
 	return n, 0, n > 0
 }
 
-func (*dripping) write(b []byte) (int, bool)     { return len(b), true }
-func (*dripping) descriptor() int                { return -1 }
-func (*dripping) unsent() int                    { return 0 }
-func (*dripping) finish(context.Context, []byte) {}
+func (*dripping) Write([]byte)           {}
+func (*dripping) Unsent() int            { return 0 }
+func (*dripping) Finish(context.Context) {}
 
 // FuzzFrames checks that, however the bytes are cut up and the connection handed around, the
 // poller delivers the messages that the WebSocket library reads from them by itself.

@@ -98,7 +98,7 @@ func (c *Conn) interpret(frame []byte, h header) (msg []byte, ok bool) {
 
 	kind, msg, answer, err := l.decode(frames)
 	if len(answer) > 0 {
-		c.write(answer)
+		c.link.Write(answer)
 	}
 	switch status := websocket.CloseStatus(err); {
 	case status == websocket.StatusNoStatusRcvd:

@@ -19,15 +19,10 @@ const (
 	maxReads = 8
 )
 
-// Next implements [poll.Source]. A turn starts by sending what is queued.
+// Next implements [poll.Source].
 func (c *Conn) Next(t *poll.Turn) ([]byte, bool) {
-	if t.Reads == 0 {
-		if len(c.backlog) > 0 {
-			c.flush()
-		}
-		if !c.read(t) {
-			return nil, false
-		}
+	if t.Reads == 0 && !c.read(t) {
+		return nil, false
 	}
 	for {
 		if msg, ok := c.message(t); ok {
@@ -61,7 +56,7 @@ func (c *Conn) read(t *poll.Turn) bool {
 	} else {
 		var at int64
 		var up bool
-		if n, at, up = c.link.read(buf[had:]); n == 0 {
+		if n, at, up = c.link.Read(buf[had:]); n == 0 {
 			c.ended = !up
 			return false
 		}

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickhall/tickhall/net/server/internal/poll"
+	"github.com/tickhall/tickhall/net/server/internal/sock"
 	"github.com/tickhall/tickhall/net/server/internal/wstest"
 )
 
@@ -85,7 +86,7 @@ type bystander struct {
 }
 
 func (b *bystander) Place() *poll.Entry           { return &b.entry }
-func (*bystander) Descriptor() int                { return -1 }
+func (*bystander) Socket() *sock.Socket           { return nil }
 func (*bystander) Next(*poll.Turn) ([]byte, bool) { return nil, false }
 func (*bystander) Ended() (int, bool)             { return 0, false }
 func (*bystander) Watch(time.Duration)            {}

@@ -2,61 +2,18 @@ package ws
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// newLink takes over socket.
-func (t *Transport) newLink(socket net.Conn) link {
-	if tcp, ok := underlying(socket).(*net.TCPConn); ok {
-		_ = tcp.SetWriteBuffer(sendBuffer) // a tuning, which the connection works without
-	}
-	if !t.portable {
-		l, err := polled(socket)
-		if l != nil {
-			return l
-		}
-		if err != nil {
-			t.onTrouble(err)
-		}
-	}
+func newStream(socket net.Conn) *stream {
 	s := &stream{socket: socket, writable: make(chan struct{}, 1)}
 	s.drained.L = &s.mu
 	s.running.Go(s.readLoop)
 	s.running.Go(s.writeLoop)
 	return s
-}
-
-// polled returns a link that needs no goroutine, or nil if socket cannot have one.
-func polled(socket net.Conn) (link, error) {
-	secure, ok := socket.(*tls.Conn)
-	if !ok {
-		return detach(socket)
-	}
-	under, ok := secure.NetConn().(*underlay)
-	if !ok {
-		return nil, nil
-	}
-	raw, err := detach(under.Conn)
-	if raw == nil {
-		return nil, err
-	}
-	under.raw = raw
-	return &secureLink{tls: secure, under: under}, nil
-}
-
-// underlying strips TLS, whose Close can block on the peer.
-func underlying(socket net.Conn) net.Conn {
-	if t, ok := socket.(*tls.Conn); ok {
-		socket = t.NetConn()
-	}
-	if u, ok := socket.(*underlay); ok {
-		return u.Conn
-	}
-	return socket
 }
 
 // stream is the portable link: one goroutine reads the socket into inbox, and another writes
@@ -101,7 +58,7 @@ func (s *stream) readLoop() {
 	}
 }
 
-func (s *stream) read(b []byte) (int, int64, bool) {
+func (s *stream) Read(b []byte) (int, int64, bool) {
 	if !s.news.Load() {
 		return 0, 0, true
 	}
@@ -123,7 +80,7 @@ func (s *stream) writeLoop() {
 		s.mu.Lock()
 		batch, s.outbox = s.outbox, batch[:0]
 		s.mu.Unlock()
-		// Piece by piece, so that unsent falls as a slow reader gets on with a snapshot.
+		// Piece by piece, so that Unsent falls as a slow reader gets on with a snapshot.
 		for rest := batch; len(rest) > 0; {
 			n, err := s.socket.Write(rest[:min(len(rest), 32<<10)])
 			if err != nil {
@@ -144,24 +101,21 @@ func (s *stream) writeLoop() {
 	}
 }
 
-func (s *stream) write(b []byte) (int, bool) {
+func (s *stream) Write(b []byte) {
 	s.mu.Lock()
 	if s.broken {
 		s.mu.Unlock()
-		return 0, false
+		return
 	}
 	s.outbox = append(s.outbox, b...)
 	s.queued.Add(int64(len(b)))
 	s.mu.Unlock()
 	notify(s.writable)
-	return len(b), true
 }
 
-func (s *stream) unsent() int     { return int(s.queued.Load()) }
-func (s *stream) descriptor() int { return -1 }
+func (s *stream) Unsent() int { return int(s.queued.Load()) }
 
-func (s *stream) finish(ctx context.Context, rest []byte) {
-	s.write(rest)
+func (s *stream) Finish(ctx context.Context) {
 	close(s.writable)
 	s.mu.Lock()
 	s.finishing = true

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"net"
+
+	"github.com/tickhall/tickhall/net/server/internal/sock"
 )
 
 // NewTLSListener is [tls.NewListener] for connections that a [Transport] can poll.
@@ -24,15 +26,12 @@ func (l underlayListener) Accept() (net.Conn, error) {
 }
 
 // An underlay is the net.Conn below a tls.Conn. While net/http has it, it is the accepted
-// connection. Once it has a raw link it never blocks, and it queues what the link does not
-// take, since TLS gives up for good after a write that fails.
+// connection. Once it has a raw socket it never blocks.
 type underlay struct {
 	net.Conn
-	raw     link
+	raw     *sock.Socket
 	budget  int   // bytes that may still be read in this turn
 	arrived int64 // when the last of them came
-	queued  []byte
-	broken  bool
 }
 
 // wouldBlock is a temporary net.Error, which is the one kind that a tls.Conn can read on after.
@@ -49,7 +48,7 @@ func (u *underlay) Read(b []byte) (int, error) {
 	if u.budget <= 0 {
 		return 0, wouldBlock{}
 	}
-	n, at, up := u.raw.read(b)
+	n, at, up := u.raw.Read(b)
 	if u.budget -= n; n < len(b) {
 		u.budget = 0 // the socket is empty, and asking again would cost a system call
 	}
@@ -67,81 +66,40 @@ func (u *underlay) Write(b []byte) (int, error) {
 	if u.raw == nil {
 		return u.Conn.Write(b)
 	}
-	sent := 0
-	if len(u.queued) == 0 {
-		sent = u.send(b)
-	}
-	u.queued = append(u.queued, b[sent:]...)
+	u.raw.Write(b)
 	return len(b), nil
 }
-
-// send returns how much of b is dealt with. A broken link swallows all of it.
-func (u *underlay) send(b []byte) int {
-	n, up := u.raw.write(b)
-	if !up {
-		u.broken, n = true, len(b)
-	}
-	return n
-}
-
-// flush reports whether nothing is queued any more.
-func (u *underlay) flush() bool {
-	if len(u.queued) > 0 {
-		if u.queued = u.queued[u.send(u.queued):]; len(u.queued) == 0 {
-			u.queued = nil
-		}
-	}
-	return len(u.queued) == 0
-}
-
-// maxRecord is the most text in one TLS record.
-const maxRecord = 16 << 10
 
 // A secureLink runs crypto/tls over a polled socket, on its owner's goroutine.
 type secureLink struct {
 	tls   *tls.Conn
 	under *underlay
-	// sealed is how much text is behind the underlay's queue. It counts as not taken until that
-	// has been sent, so the connection goes on offering it, and the room sees it as backlog.
-	sealed int
+	// mostUnsent bounds what TLS sends by itself, for a peer that asks for new keys and never reads.
+	mostUnsent int
 }
 
-func (s *secureLink) read(b []byte) (n int, at int64, up bool) {
-	// TLS answers a request for new keys by itself, and a peer might ask without ever reading.
-	if len(s.under.queued) > 4*maxRecord {
-		return 0, 0, false
-	}
+func (s *secureLink) Read(b []byte) (n int, at int64, up bool) {
 	// Records that hold no text must not keep a turn going.
 	s.under.budget = 2 * len(b)
+	before := s.Unsent()
 	var err error
 	for n < len(b) && err == nil {
 		var more int
 		more, err = s.tls.Read(b[n:])
 		n += more
 	}
+	if s.Unsent() > max(before, s.mostUnsent) {
+		return 0, 0, false
+	}
 	return n, s.under.arrived, n > 0 || errors.Is(err, wouldBlock{})
 }
 
-func (s *secureLink) write(b []byte) (n int, up bool) {
-	for s.under.flush() {
-		if n, s.sealed = n+s.sealed, 0; n == len(b) {
-			break
-		}
-		var err error
-		if s.sealed, err = s.tls.Write(b[n:min(len(b), n+maxRecord)]); err != nil {
-			s.sealed = 0
-			return n, false
-		}
-	}
-	return n, !s.under.broken
-}
+// Write leaves an error for Read to report. There is one only once TLS has failed there.
+func (s *secureLink) Write(b []byte) { _, _ = s.tls.Write(b) }
 
-func (s *secureLink) unsent() int     { return 0 }
-func (s *secureLink) descriptor() int { return s.under.raw.descriptor() }
+func (s *secureLink) Unsent() int { return s.under.raw.Unsent() }
 
-func (s *secureLink) finish(ctx context.Context, rest []byte) {
-	// Neither call can fail unless TLS has already, and then its alert is the last word.
-	_, _ = s.tls.Write(rest[s.sealed:])
-	_ = s.tls.CloseWrite()
-	s.under.raw.finish(ctx, s.under.queued)
+func (s *secureLink) Finish(ctx context.Context) {
+	_ = s.tls.CloseWrite() // if TLS has failed, its alert is the last word
+	s.under.raw.Finish(ctx)
 }

@@ -5,7 +5,7 @@
 // and what it writes is queued (library.go). A whole binary frame, which is nearly all
 // traffic, bypasses it.
 //
-// Bytes move through a link. On Linux that is a bare descriptor, which its owner reads when
+// Bytes move through a link. On Linux that is a bare socket, which its owner reads when
 // it polls, with TLS over it if need be. Elsewhere it is a net.Conn with a goroutine each way.
 package ws
 
@@ -132,10 +132,8 @@ func (t *Transport) Accept(w http.ResponseWriter, r *http.Request, addr netip.Ad
 		release()
 		return nil, err
 	}
-	c := &Conn{
-		t: t, link: t.newLink(h.socket), lib: h.lib, release: release,
-		in: h.early, unread: len(h.early) > 0, heard: t.now(),
-	}
+	c := &Conn{t: t, lib: h.lib, release: release, in: h.early, unread: len(h.early) > 0, heard: t.now()}
+	c.link, c.socket = t.newLink(h.socket)
 	if refusal != nil {
 		// A browser hides an HTTP status from its page, but shows a close code and reason.
 		c.Close(int(websocket.StatusTryAgainLater), TooMany.reason(refusal.Error()))

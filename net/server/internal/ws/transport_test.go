@@ -231,7 +231,7 @@ func TestDelayedWritesArriveIntact(t *testing.T) {
 				}
 			}
 		})
-		r.pollUntil("an empty backlog", func() bool { return ends[0].Unsent() == 0 && ends[0].backlog == nil })
+		r.pollUntil("an empty backlog", func() bool { return ends[0].Unsent() == 0 })
 	})
 }
 
