@@ -33,7 +33,8 @@ type Asset struct {
 // NewAsset hashes and compresses data, so that no room has to.
 func NewAsset(name string, data []byte, public bool) Asset {
 	a := Asset{Name: name, Hash: hashOf(data), Public: public, Data: data}
-	if len(data) > MaxUnpacked {
+	// A module writes no log, and is smaller and starts sooner without the compressor.
+	if InModule || len(data) > MaxUnpacked {
 		return a
 	}
 	// The level is valid and a buffer takes every write, so nothing here can fail.
@@ -63,7 +64,7 @@ func Unpack(assets, have []Asset) ([]Asset, error) {
 		case j >= 0:
 			a.Data, a.Packed = have[j].Data, have[j].Packed
 		case a.Data != nil:
-		case a.Packed == nil:
+		case InModule || a.Packed == nil:
 			return nil, fmt.Errorf("the asset %q is not the one that the log was recorded with (SHA-256 %.12s), and the log does not hold that one", a.Name, a.Hash)
 		default:
 			a.Data, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(a.Packed)), room))

@@ -62,6 +62,8 @@ func (s *source) compile(ctx context.Context, info *engine.Info) ([]byte, error)
 		return nil, err
 	}
 	args := []string{"build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", s.tags(buildTag), "-o", output}
+	// A step spends little time in the standard library, but for math/bits. Without inlining there, a module is 6% smaller.
+	args = append(args, "-gcflags=std=-l", "-gcflags=math/bits=")
 	if slices.Contains(strings.Split(rules.ImportPath, "/"), "internal") {
 		// Only a package beside an internal one may import it.
 		inside := filepath.Join(rules.Dir, buildTag, "main.go")

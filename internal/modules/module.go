@@ -20,8 +20,8 @@ import (
 // A Module is a game's WebAssembly, in the two codings that are served. Browsers take Brotli only over TLS and from localhost.
 type Module struct{ Gzip, Brotli []byte }
 
-// Brotli's quality 10 saves a tenth of the bytes, and takes twenty times as long.
-const quickQuality, releaseQuality = 6, 10
+// Brotli's quality 10 saves a tenth of the bytes, and takes ten times as long.
+const quickQuality, releaseQuality = 7, 10
 
 func compress(wasm []byte, quality int) Module {
 	var zipped, packed bytes.Buffer

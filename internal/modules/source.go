@@ -171,7 +171,8 @@ func (s *source) checkUnchanged(packages []goPackage) error {
 		default:
 			for _, name := range slices.Concat(p.GoFiles, p.EmbedFiles) {
 				file := filepath.Join(p.Dir, name)
-				if info, err := os.Stat(file); err != nil || info.ModTime().After(s.built) {
+				// A time in the future came with the file from another machine, and tells of no edit here.
+				if info, err := os.Stat(file); err != nil || info.ModTime().After(s.built) && time.Until(info.ModTime()) < time.Minute {
 					return fmt.Errorf("%s has changed %s", file, advice)
 				}
 			}

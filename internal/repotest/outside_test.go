@@ -5,6 +5,7 @@ package repotest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,6 +67,23 @@ func serveAndReplay(t *testing.T, program string, rooms, players int) {
 	}
 }
 
+// wantModule has a program serve a game's module for browsers.
+func wantModule(t *testing.T, program, game string) {
+	t.Helper()
+	addr := testbed.FreeAddr(t)
+	server := startServing(t, program, "serve", "--addr", addr, "--admin-addr", "off", "--data", t.TempDir())
+	for status := http.StatusAccepted; status == http.StatusAccepted; {
+		res, err := http.Head("http://" + addr + "/modules/" + game + "/1.wasm")
+		if err != nil {
+			t.Fatal(err)
+		}
+		res.Body.Close()
+		if status = res.StatusCode; status != http.StatusOK && status != http.StatusAccepted {
+			t.Fatalf("the module of %s gives %s:\n%s", game, res.Status, server.Output())
+		}
+	}
+}
+
 // startGame does what a new user does, and returns the game's folder.
 func startGame(t *testing.T, tickhall string) string {
 	t.Helper()
@@ -76,6 +94,7 @@ func startGame(t *testing.T, tickhall string) string {
 	}
 	run(t, dir, "go", "build")
 	serveAndReplay(t, filepath.Join(dir, "my-game"), 1, 3)
+	wantModule(t, filepath.Join(dir, "my-game"), "coins")
 	return dir
 }
 

@@ -37,6 +37,7 @@ func TestReleaseByGoInstallFromAGitURL(t *testing.T) {
 	tickhall := filepath.Join(dir, "tickhall")
 	wantVersion(t, tickhall)
 	serveAndReplay(t, tickhall, 2, 4)
+	wantModule(t, tickhall, "tanks")
 	if mod := read(t, startGame(t, tickhall), "go.mod"); strings.Contains(mod, "replace") {
 		t.Errorf("the game should require the installed version:\n%s", mod)
 	}
@@ -60,6 +61,8 @@ func TestReleaseArchives(t *testing.T) {
 			}
 			wantVersion(t, tickhall)
 			serveAndReplay(t, tickhall, 2, 4)
+			// Built with -trimpath, the program has no modules but those inside it.
+			wantModule(t, tickhall, "tanks")
 			// Yard's log passes only if the build has the flag against fused multiply-add.
 			run(t, root, tickhall, "replay", "verify", "testdata/golden")
 		})

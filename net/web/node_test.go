@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tickhall/tickhall/cmd/cli"
@@ -53,8 +54,11 @@ func TestNode(t *testing.T) {
 	touch(t, "src", "test", "../../docs/cocos.md", "../../testdata/vectors", "../../docs/tutorial", "../../cmd/cli/internal/scaffold/coins")
 	run(t, nil, "npx", "--no", "--", "tsc", "-p", "test")
 
-	for _, game := range append(builtInGames(), gallery.Game()) {
-		buildModule(t, game, "br")
+	var modules sync.Once
+	buildModules := func(t *testing.T) {
+		for _, game := range []*sim.Game{arena.Game(), blobs.Game(), brawl.Game(), yard.Game(), tanks.Game()} {
+			buildModule(t, game, "br")
+		}
 	}
 
 	files, _ := filepath.Glob("test/*.test.ts")
@@ -66,6 +70,7 @@ func TestNode(t *testing.T) {
 			env := []string{binaryVariable + "=" + self}
 			if strings.HasSuffix(file, ".browser.test.ts") {
 				env = append(env, "TICKHALL_TEST_CHROMIUM="+findChromium(t))
+				modules.Do(func() { buildModules(t) })
 			}
 			if _, err := exec.LookPath("nats-server"); err != nil && (strings.Contains(file, "viewer") || strings.Contains(file, "tools")) {
 				t.Skipf("the viewer and the monitor are tested on a cluster too, which needs nats-server: %v", err)

@@ -26,7 +26,7 @@ func appendFrame(b []byte, f *predict.Frame) []byte {
 	if !f.Active {
 		return pack.AppendNil(b)
 	}
-	b = pack.AppendArray(pack.AppendArray(b, 5), len(f.Entities))
+	b = pack.AppendArray(pack.AppendFloat(pack.AppendArray(b, 6), f.At), len(f.Entities))
 	for i := range f.Entities {
 		e := &f.Entities[i]
 		base := e.Value.Entity()

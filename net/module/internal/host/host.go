@@ -30,7 +30,7 @@ const (
 	Receive
 	// Command takes the message of a command, in its long form. It gives nil.
 	Command
-	// Frame takes a tick. It gives [entities, hidden IDs, events, keys of what proved not to exist, error],
+	// Frame takes a tick. It gives [the tick drawn, entities, hidden IDs, events, keys of what proved not to exist, error],
 	// or nil while nothing is predicted.
 	Frame
 )

@@ -13,6 +13,7 @@ const Method = { start: 0, receive: 1, command: 2, frame: 3 } as const;
 export type News = [keysAndIds: number[], echoedEvents: number[], reply: Uint8Array, instead: Uint8Array];
 
 export type CoreFrame = [
+  tick: number,
   entities: [key: number, type: number, player: number, team: number, teleported: boolean, leaves: unknown[]][],
   hidden: number[],
   events: [type: number, tick: number, leaves: unknown[]][],

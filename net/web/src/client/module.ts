@@ -98,10 +98,10 @@ export class ModulePredictor<G extends GameTypes> extends Opaque implements Pred
   }
 
   /** What to draw at a tick, or undefined while the module predicts nothing. */
-  frame(tick: number): Frame | undefined {
-    const given = this.following ? this.run((core) => core.frame(tick)) : undefined;
+  frame(wanted: number): Frame | undefined {
+    const given = this.following ? this.run((core) => core.frame(wanted)) : undefined;
     if (!given) return undefined;
-    const [entities, hidden, events, mistaken, error] = given;
+    const [tick, entities, hidden, events, mistaken, error] = given;
     const { mirror } = this.room;
     const local = (id: number) => this.local(id);
     this.error = error ?? this.error;

@@ -58,7 +58,10 @@ export class Reader {
   }
 
   private list(length: number, depth: number): unknown[] {
-    return Array.from({ length: this.count(length) }, () => this.any(depth + 1));
+    // A module's frames are read here, and Array.from takes several times as long as this loop.
+    const items: unknown[] = [];
+    for (let left = this.count(length); left > 0; left--) items.push(this.any(depth + 1));
+    return items;
   }
 
   private map(length: number, depth: number): Record<string, unknown> {
