@@ -62,6 +62,7 @@ type Coordinator struct {
 	people   map[string]*person
 	parties  map[string]*group
 	line     []*group          // those that search, roughly oldest first, and some that did until lately
+	shuffled bool              // a search has begun since the line was last sorted
 	waiting  map[string]int    // as of the last pass; replaced, never changed
 	declined map[string]string // rooms that have yet to be told, by account
 	leading  time.Time         // since when; zero while it does not

@@ -86,6 +86,7 @@ func (g *group) versionAfter(last int64) int64 {
 }
 
 func (c *Coordinator) set(g *group, to *Group) {
+	c.shuffled = c.shuffled || to.Search != nil && to.Search != g.search
 	if g.Group, g.place = to, c.placeOf(to); to.Search != nil && !g.inLine {
 		g.inLine, c.line = true, append(c.line, g)
 	}

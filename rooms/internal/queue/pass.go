@@ -94,8 +94,10 @@ func (p *pool) pick(teams Teams) (entries []entry, searches [][]*Search) {
 func (c *Coordinator) pools() map[string]*pool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// Only a search that was taken up again is out of order, so this has little to do.
-	slices.SortStableFunc(c.line, func(a, b *group) int { return cmp.Compare(a.since, b.since) })
+	if c.shuffled {
+		slices.SortStableFunc(c.line, func(a, b *group) int { return cmp.Compare(a.since, b.since) })
+		c.shuffled = false
+	}
 	now, pools := time.Now(), map[string]*pool{}
 	for _, g := range c.line {
 		if g.search == nil || c.cfg.Rules[g.queue.Value()] == nil || !c.available(g, now) {

@@ -92,7 +92,7 @@ func (r *Rule) byRating(tickets []Ticket) (matches []Teams) {
 	return matches
 }
 
-// ladders links the tickets, and returns each one's rung, or nil for one that cannot be matched.
+// ladders links the tickets, and returns each one's rung, or nil for one that plainly cannot be matched.
 // A ladder's rungs lie side by side in memory, since each search walks along it.
 func (r *Rule) ladders(tickets []Ticket) []*rung {
 	kinds, largest := map[unique.Handle[string]]int{}, slices.Max(r.Teams)
@@ -121,16 +121,27 @@ func (r *Rule) ladders(tickets []Ticket) []*rung {
 			*ladder = append(*ladder, rung{ticket: i, size: len(t.Accounts), rating: t.Rating, gap: r.gap(t.Waited)})
 		}
 	}
-	rungs := make([]*rung, len(tickets))
+	rungs, players := make([]*rung, len(tickets)), r.Players()
 	for _, ladder := range ladders {
 		slices.SortFunc(ladder, func(a, b rung) int { return cmp.Or(cmp.Compare(a.rating, b.rating), a.ticket-b.ticket) })
 		for i := range ladder {
-			if rungs[ladder[i].ticket] = &ladder[i]; i > 0 {
-				ladder[i].below, ladder[i-1].above = &ladder[i-1], &ladder[i]
+			g := &ladder[i]
+			if i > 0 {
+				g.below = &ladder[i-1]
+			}
+			if i+1 < len(ladder) {
+				g.above = &ladder[i+1]
+			}
+			if r.BotsAfter > 0 || g.size == players || g.accepts(g.below) || g.accepts(g.above) {
+				rungs[g.ticket] = g
 			}
 		}
 	}
 	return rungs
+}
+
+func (g *rung) accepts(other *rung) bool {
+	return other != nil && math.Abs(other.rating-g.rating) <= g.gap
 }
 
 func (g *rung) remove() {
