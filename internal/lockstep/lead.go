@@ -181,7 +181,8 @@ func (l *Lead) restart(m engine.Match, ack wire.Ack) engine.Match {
 
 // acknowledge gives the player's own inputs their sequence numbers back. The room may have refused some commands.
 func (l *Lead) acknowledge(inputs []engine.Input, ack wire.Ack) {
-	if l.takeFresh() != 0 {
+	// Newer commands wait for RunTo, or Correct would take their effect for the server's doing.
+	if slices.ContainsFunc(l.fresh, func(c command) bool { return c.Seq <= ack.Seq }) && l.takeFresh() != 0 {
 		l.wrong = true
 	}
 	n := 0

@@ -183,6 +183,14 @@ func TestLockstepReportsACorrectionOfThePlayersOwn(t *testing.T) {
 	}
 }
 
+func TestLockstepTakesANewCommandForNoCorrection(t *testing.T) {
+	d := newDuel(t, 0)
+	d.core.Command(wire.Command{Seq: 1, Values: []byte{walk}})
+	if d.step(order(1, walk)); len(d.frame.Corrections) > 0 || d.pawn(1).Motion.Vel.IsZero() {
+		t.Errorf("a command just before a rollback gave %+v, with %+v", d.frame, d.pawn(1))
+	}
+}
+
 func TestLockstepDrawsNoWayBetweenTwoEndsOfATeleport(t *testing.T) {
 	d := newDuel(t, 0)
 	d.command(jump)

@@ -178,7 +178,9 @@ func BenchmarkCopy(b *testing.B) {
 		keyframe := m.match.AppendKeyframe(nil)
 		b.Run(game.Name()+"/copy", func(b *testing.B) {
 			for b.Loop() {
-				m.must(other.CopyFrom(m.match))
+				if err := other.CopyFrom(m.match); err != nil {
+					b.Fatal(err)
+				}
 			}
 		})
 		b.Run(game.Name()+"/restore", func(b *testing.B) {
