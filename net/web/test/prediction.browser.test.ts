@@ -71,8 +71,8 @@ function makeDriver(patience: number) {
     },
     // It leans into the west wall, then under the brick at (1 to 3, 9), and rounds that one's corner.
     async "walls and corners"() {
-      await toWestWall();
       await drive("S", (_, y) => y > 12);
+      await toWestWall();
       await drive("WA", (_, y) => y < 10.75);
       await drive("WD", (_, y) => y < 9);
       await drive("W", (_, y) => y < 7);
@@ -126,13 +126,13 @@ test("tanks at 150 ± 30 ms: hull and shell answer on the next frame, and nothin
   await page.mouse.move(300, 120);
   const driver = await page.evaluateHandle(makeDriver, PATIENCE_MS);
 
-  // A late command is corrected, as it must be, so a leg that had one is driven again.
+  // A late command is corrected, as it must be, so a leg that one has spoilt is driven again.
   const drive = async (name: Parameters<ReturnType<typeof makeDriver>>[0]) => {
     let tries = 0;
     const { worst, facts } = await until(`"${name}" with no late command`, async () => {
       tries++;
       const leg = await driver.evaluate((run, which) => run(which), name);
-      return leg.late ? undefined : leg;
+      return leg.late && leg.worst > 0.1 ? undefined : leg;
     });
     t.diagnostic(`${name}: the worst correction is ${worst} on try ${tries}; ${JSON.stringify(facts)}`);
     assert.ok(worst <= 0.1, `${name}: a correction of ${worst}`);
