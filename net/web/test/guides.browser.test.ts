@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import type { Page } from "playwright-core";
 import WebSocket from "ws";
 import { Client, type Motion } from "../src/client/index.js";
+import { Op } from "../src/client/link.js";
 import { openPage, shot, shows } from "./support/browser.js";
 import { proxy } from "./support/proxy.js";
 import { command, defer, tempFolder, until } from "./support/server.js";
@@ -45,6 +46,14 @@ function label(page: Page, pattern: RegExp, where: (label: Label) => boolean = (
   return until(`a label ${pattern}`, async () => (await labels(page)).find((l) => pattern.test(l.text) && where(l)));
 }
 
+/** Reloads a page, and waits for the exact values that only a client which runs the game's module is sent. */
+async function reloadUntilPredicting(page: Page): Promise<void> {
+  let exact = false;
+  page.on("websocket", (socket) => socket.on("framereceived", ({ payload }) => (exact ||= payload[1] === Op.exact)));
+  await page.reload();
+  await until("the page to predict", () => exact);
+}
+
 /** Does what a browser does to a tab in the background. Under automation, every tab is in front. */
 function hide(page: Page): Promise<void> {
   return page.evaluate(() => {
@@ -65,6 +74,7 @@ test("the page of a new game draws one runner through three reloads, and stops i
   }>("coins");
   const front = await proxy(t, address, "/");
   const page = await openPage(t, front.url);
+  await reloadUntilPredicting(page);
   const runner = /^Guest \d+: \d+$/;
   const { x } = await label(page, runner);
   await shot(page, "coins");
@@ -105,6 +115,7 @@ test("two pages play the tutorial's game, and each sees the other only when near
     const texts = (await labels(page)).map(({ text }) => text);
     assert.deepEqual(texts, ["You »»»", "Red 0", "Blue 0"]);
   }
+  await reloadUntilPredicting(red);
   await red.keyboard.press("Space");
   await label(red, /^You »»$/);
   // A new runner would have all its dashes.
