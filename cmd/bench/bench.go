@@ -52,7 +52,7 @@ func newBench(ctx context.Context, o options, progress io.Writer) (b *bench, err
 		return nil, fmt.Errorf("%w: name another folder with --cache", err)
 	}
 	b.machine = fmt.Sprintf("%s, %s", describeMachine(), runtime.Version())
-	if slices.Contains(o.Modes, "compare") || slices.Contains(o.Modes, "capacity") {
+	if slices.Contains(o.Modes, "compare") || slices.Contains(o.Modes, "tls") || slices.Contains(o.Modes, "capacity") {
 		if b.peer, err = installPeer(ctx, o.Node, b.Cache, progress); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,7 @@ import (
 )
 
 type options struct {
-	Modes []string `arg:"" optional:"" name:"mode" default:"compare" enum:"compare,capacity,scale,variants,nats,bots,soak" help:"What to measure: ${enum}."`
+	Modes []string `arg:"" optional:"" name:"mode" default:"compare" enum:"compare,tls,capacity,scale,variants,nats,bots,soak" help:"What to measure: ${enum}."`
 
 	Quick  bool          `help:"Run one short round."`
 	JSON   bool          `name:"json" help:"Print one JSON object for each mode, in place of tables."`
@@ -64,7 +64,7 @@ type report struct {
 
 var modes = map[string]func(*bench, context.Context) (report, error){
 	"compare": (*bench).compare, "capacity": (*bench).capacity, "scale": (*bench).scale, "variants": (*bench).variants,
-	"nats": (*bench).nats, "bots": (*bench).bots, "soak": (*bench).soak, "against": (*bench).against,
+	"tls": (*bench).tls, "nats": (*bench).nats, "bots": (*bench).bots, "soak": (*bench).soak, "against": (*bench).against,
 }
 
 func main() {

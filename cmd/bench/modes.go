@@ -40,6 +40,20 @@ func (b *bench) compare(ctx context.Context) (report, error) {
 	), nil
 }
 
+func (b *bench) tls(ctx context.Context) (report, error) {
+	secure, peer := b.tickhall("Tickhall, TLS"), b.colyseus("tuned")
+	secure.start, peer.name, peer.start = b.serveTLS, "Colyseus, tuned, TLS", b.colyseusTLS
+	all, err := b.alternate(ctx, b.tickhall("Tickhall"), secure, peer)
+	if err != nil {
+		return report{}, err
+	}
+	return newReport(all,
+		tabulate(b.title(), all, slices.Concat([]measure{cpu, memory, down, up, gapP99, ackP99, core}, checks)...),
+		ratio{"cpu_tls_over_plain", "CPU: Tickhall with TLS ÷ without", all[1].over(all[0], cpu)},
+		ratio{"cpu_ratio_tuned_tls", "CPU with TLS: tuned Colyseus ÷ Tickhall", all[2].over(all[1], cpu)},
+	), nil
+}
+
 // tenthOfHuge is blobs' preset huge with a tenth of its players, food and area.
 const tenthOfHuge = `[games.blobs.presets.tenth]
 size = {x = 6325, y = 6325}
@@ -79,9 +93,9 @@ func (b *bench) scale(ctx context.Context) (report, error) {
 
 // variants changes one thing at a time about Tickhall's run.
 func (b *bench) variants(ctx context.Context) (report, error) {
-	four, onChange, secure := b.tickhall("Four rooms"), b.tickhall("Sent on change"), b.tickhall("TLS")
-	four.rooms, onChange.protocol, secure.start = 4, load.Tickhall{Game: "arena", OnChange: true}, b.serveTLS
-	return b.beside(ctx, four, onChange, b.tickhall("Portable reader", "--portable-reader"), secure)
+	four, onChange := b.tickhall("Four rooms"), b.tickhall("Sent on change")
+	four.rooms, onChange.protocol = 4, load.Tickhall{Game: "arena", OnChange: true}
+	return b.beside(ctx, four, onChange, b.tickhall("Portable reader", "--portable-reader"))
 }
 
 func (b *bench) nats(ctx context.Context) (report, error) {

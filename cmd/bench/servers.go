@@ -171,8 +171,16 @@ func (s *server) printedHost(label string) (string, error) {
 	return u.Host, nil
 }
 
-// serveTLS starts Tickhall with a certificate made for the occasion.
 func (b *bench) serveTLS(context.Context) (*server, error) {
+	return b.withTLS(func(pem string) (*server, error) { return b.serve(b.binary(), "--tls-cert="+pem, "--tls-key="+pem) })
+}
+
+func (b *bench) colyseusTLS(context.Context) (*server, error) {
+	return b.withTLS(func(pem string) (*server, error) { return b.startPlain(b.peer.node, b.peer.script, "tuned", pem) })
+}
+
+// withTLS starts a server with a file that holds a key and a certificate, made for the occasion.
+func (b *bench) withTLS(start func(pem string) (*server, error)) (*server, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -185,7 +193,7 @@ func (b *bench) serveTLS(context.Context) (*server, error) {
 	if err := errors.Join(certErr, keyErr, os.WriteFile(file, both, 0o600)); err != nil {
 		return nil, err
 	}
-	s, err := b.serve(b.binary(), "--tls-cert="+file, "--tls-key="+file)
+	s, err := start(file)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,6 @@
-// usage: node server.js idiomatic|tuned   (PORT in env). A line on stdin prints counters; EOF exits.
+// usage: node server.js idiomatic|tuned [key-and-certificate.pem]   (PORT in env). A line on stdin prints counters; EOF exits.
+import { readFileSync } from "node:fs";
+import { createServer } from "node:https";
 import { Server, Room } from "@colyseus/core";
 import { WebSocketTransport } from "@colyseus/ws-transport";
 import { Sim, Idiomatic, Tuned, TAU } from "./arena.js";
@@ -19,7 +21,8 @@ class Arena extends Room {
   onBeforePatch() { this.layout.beforePatch(this.sim); }
   onJoin(c) { c.userData = this.sim.join(c.sessionId, "player" + this.clients.length); }
 }
-const server = new Server({ transport: new WebSocketTransport(), greet: false, gracefullyShutdown: false });
+const pem = process.argv[3] && readFileSync(process.argv[3]);
+const server = new Server({ transport: new WebSocketTransport(pem ? { server: createServer({ key: pem, cert: pem }) } : {}), greet: false, gracefullyShutdown: false });
 server.define("arena", Arena);
 await server.listen(Number(process.env.PORT), "127.0.0.1");
 const sum = f => sims.reduce((a, s) => a + f(s), 0);

@@ -29,19 +29,22 @@ type Colyseus struct {
 	Tuned bool
 }
 
-// matchmaker keeps no idle connections, which would count in the server's memory.
-var matchmaker = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: joinWait}
-
 func (p Colyseus) seat(d dialer, room string) (*client, string, error) {
 	method := "joinById/" + room
 	if room == "" {
 		method = "create/arena"
 	}
-	request, err := http.NewRequestWithContext(d.ctx, http.MethodPost, "http://"+d.addr+"/matchmake/"+method, strings.NewReader("{}"))
+	scheme := "http://"
+	if d.tls != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(d.ctx, http.MethodPost, scheme+d.addr+"/matchmake/"+method, strings.NewReader("{}"))
 	if err != nil {
 		return nil, "", err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	// An idle connection would count in the server's memory.
+	matchmaker := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: d.tls}, Timeout: joinWait}
 	response, err := matchmaker.Do(request)
 	if err != nil {
 		return nil, "", err
