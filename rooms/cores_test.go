@@ -45,8 +45,9 @@ func (o *brawlers) Poll() {
 // BenchmarkCores gives a node more rooms than two cores can run, with no sockets and with their logs on
 // a disk, and counts its ticks on one core and on two. With -mutexprofile it shows what rooms wait for.
 func BenchmarkCores(b *testing.B) {
-	const count, seats, window = 160, 96, 3 * time.Second
+	const count, seats, window = 300, 96, 4 * time.Second
 	var on atomic.Bool
+	profiling := runtime.SetMutexProfileFraction(0) // joins are not ticks
 	w, g := newWorld(b), arena.Game()
 	sim.RegisterPreset(g, "crowd", arena.Options{
 		Max: fixed.V(5000, 5000), Seats: seats, FighterRadius: fixed.Int(25), FighterSpeed: fixed.Int(200), HP: 100,
@@ -69,19 +70,23 @@ func BenchmarkCores(b *testing.B) {
 	defer on.Store(false)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	time.Sleep(window)
-	var ticks [3]int64
+	runtime.SetMutexProfileFraction(profiling)
+	defer runtime.SetMutexProfileFraction(0)
+	var ticks, seconds [3]float64
 	for b.Loop() {
 		for cores := 1; cores <= 2; cores++ {
 			runtime.GOMAXPROCS(cores)
-			from := n.Stats()
+			from, began := n.Stats(), time.Now()
 			time.Sleep(window)
 			to := n.Stats()
-			if ticks[cores] += to.Ticks - from.Ticks; to.TicksDropped == from.TicksDropped {
+			ticks[cores] += float64(to.Ticks - from.Ticks)
+			seconds[cores] += time.Since(began).Seconds()
+			if to.TicksDropped == from.TicksDropped {
 				b.Fatalf("%d cores kept up with the rooms, so they were not the limit", cores)
 			}
 		}
 	}
-	b.ReportMetric(float64(ticks[1])/float64(b.N)/window.Seconds(), "ticks/s-on-one")
-	b.ReportMetric(float64(ticks[2])/float64(ticks[1]), "two÷one")
+	b.ReportMetric(ticks[1]/seconds[1], "ticks/s-on-one")
+	b.ReportMetric(ticks[2]/seconds[2]/(ticks[1]/seconds[1]), "two÷one")
 	equal(b, "players", n.Stats().Players, count*seats)
 }
