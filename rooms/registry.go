@@ -18,10 +18,11 @@ import (
 type registry struct {
 	hub *Hub
 
-	mu     sync.Mutex
-	rooms  map[string]*room     // from the start of loading to the end of saving
-	ending map[string]*ending   // rooms that only wait for their outputs, and count toward no limit
-	ended  map[string]time.Time // lately, so that a late ticket does not make them again
+	mu       sync.Mutex
+	rooms    map[string]*room     // from the start of loading to the end of saving
+	resuming []*room              // of those, the ones that may still be replaying their logs
+	ending   map[string]*ending   // rooms that only wait for their outputs, and count toward no limit
+	ended    map[string]time.Time // lately, so that a late ticket does not make them again
 }
 
 func newRegistry(h *Hub) *registry {
@@ -47,6 +48,9 @@ func (g *registry) open(id string, from origin) (*room, error) {
 	}
 	r := newRoom(h, id, from)
 	g.rooms[id] = r
+	if from.plan == nil {
+		g.resuming = append(g.resuming, r)
+	}
 	// A goroutine that is stuck in a game may never end, so the hub waits for forget and not for it.
 	h.tasks.Add(1)
 	go crashmark.Run(crashmark.Of(id, from.plan == nil), r.live)
@@ -60,6 +64,7 @@ func (g *registry) forget(r *room) {
 	}
 	g.mu.Lock()
 	delete(g.rooms, r.id)
+	g.dropLoaded()
 	g.mu.Unlock()
 	close(r.done)
 	g.hub.tasks.Done()
@@ -149,13 +154,13 @@ func (g *registry) Place(ctx context.Context, p directory.Placement) (storage.No
 }
 
 // loading lists the rooms whose logs are being replayed.
-func (g *registry) loading() (rooms []*room) {
+func (g *registry) loading() []*room {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, r := range g.rooms {
-		if r.origin.plan == nil && !isClosed(r.ready) {
-			rooms = append(rooms, r)
-		}
-	}
-	return rooms
+	g.dropLoaded()
+	return slices.Clone(g.resuming)
+}
+
+func (g *registry) dropLoaded() {
+	g.resuming = slices.DeleteFunc(g.resuming, func(r *room) bool { return isClosed(r.ready) })
 }
