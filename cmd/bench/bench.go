@@ -180,13 +180,13 @@ func (s *server) since(ctx context.Context, from moment, loadPID, rooms, players
 	if err != nil {
 		return nil, err
 	}
-	resident, err := residentBytes(s.pid())
+	resident, own, err := residentMiB(s.pid())
 	if err != nil {
 		return nil, err
 	}
 	seconds, clients := to.at.Sub(from.at).Seconds(), float64(rooms*players)
 	r := reading{
-		roomCount: float64(rooms), memory: resident / (1 << 20), restCore: 0,
+		roomCount: float64(rooms), memory: resident, ownMemory: own, restCore: 0,
 		taken:    (to.counters.Inputs - from.counters.Inputs) / clients / seconds,
 		tickRate: (to.counters.Ticks - from.counters.Ticks) / float64(rooms) / seconds,
 	}

@@ -29,7 +29,7 @@ func (b *bench) compare(ctx context.Context) (report, error) {
 	}
 	idiomatic, tuned, tickhall, floor := all[0], all[1], all[2], all[3]
 	return newReport(all,
-		tabulate(b.title(), all, slices.Concat([]measure{cpu, memory, down, up, gapP99, ackP50, ackP99, core, refusals}, checks)...),
+		tabulate(b.title(), all, slices.Concat([]measure{cpu, memory, ownMemory, down, up, gapP99, ackP50, ackP99, core, refusals}, checks)...),
 		ratio{"cpu_ratio_tuned", "CPU: tuned Colyseus ÷ Tickhall", tuned.over(tickhall, cpu)},
 		ratio{"cpu_ratio_idiomatic", "CPU: idiomatic Colyseus ÷ Tickhall", idiomatic.over(tickhall, cpu)},
 		ratio{"cpu_over_floor", "CPU: Tickhall ÷ floor", tickhall.over(floor, cpu)},

@@ -153,13 +153,15 @@ func field(text []byte, name string) string {
 	return ""
 }
 
-func residentBytes(pid int) (float64, error) {
+// residentMiB gives a process's resident memory, and the part of it that is not pages of a file, such as its binary.
+func residentMiB(pid int) (all, own float64, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	kib, err := strconv.ParseFloat(strings.TrimSuffix(field(status, "VmRSS"), " kB"), 64)
-	return kib * 1024, err
+	all, allErr := strconv.ParseFloat(strings.TrimSuffix(field(status, "VmRSS"), " kB"), 64)
+	own, ownErr := strconv.ParseFloat(strings.TrimSuffix(field(status, "RssAnon"), " kB"), 64)
+	return all / 1024, own / 1024, errors.Join(allErr, ownErr)
 }
 
 func describeMachine() string {

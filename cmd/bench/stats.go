@@ -23,6 +23,7 @@ const (
 	loadCore  measure = "load_core_percent"
 	restCore  measure = "other_processes_core_percent"
 	memory    measure = "rss_mib"
+	ownMemory measure = "anonymous_mib"
 	down      measure = "down_bytes_per_client_s"
 	up        measure = "up_bytes_per_client_s"
 	patches   measure = "patches_per_client_s"
@@ -43,7 +44,8 @@ var titles = map[measure]string{
 	roomCount: "Rooms", cpu: "CPU µs per client-second", natsCPU: "nats-server's CPU µs per client-second",
 	botCPU: "CPU µs per bot-second", botCount: "Bots per core",
 	core: "Server's core, %", loadCore: "Load's core, %", restCore: "Other processes, % of a core", memory: "Resident MiB",
-	down: "Bytes down per client-second", up: "Bytes up per client-second", patches: "Patches a second",
+	ownMemory: "Of that, not pages of files",
+	down:      "Bytes down per client-second", up: "Bytes up per client-second", patches: "Patches a second",
 	sent: "Messages sent a second", taken: "Messages taken a second", refusals: "Refusals a second", tickRate: "Ticks a second",
 	gapP99: "Patch gap p99, ms", ackP50: "Command to ack p50, ms", ackP99: "Command to ack p99, ms",
 	heap: "Live heap MiB", goroutines: "Goroutines", descriptors: "Descriptors",
