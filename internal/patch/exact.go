@@ -6,22 +6,8 @@ import (
 	"github.com/tickhall/tickhall/internal/schema"
 )
 
-// The parts that a message of exact values has before its entities, by their bits in its first byte.
-const (
-	exactRestart = 1 << iota
-	exactStanding
-	exactBirths
-	exactEchoes
-)
-
 // baseCells is the number of cells of entity.Base, which a mirror holds exactly already.
 const baseCells = 3
-
-// An entity's code is 1 + turn + turnRange*runs, and a run of cells starts with length - 1 + runRange*skip.
-const (
-	turnRange = 8
-	runRange  = 8
-)
 
 // exactValues is one entity as the client that predicts it believes it to be, parallel to its layout's Cells.
 type exactValues struct {
@@ -62,17 +48,36 @@ func (x *exactValues) advance(ticks entity.Tick) {
 	}
 }
 
-// strides gives a tick's way of the first motion, or zeros.
-func (x *exactValues) strides() (way [2]int64) {
-	if motions := x.layout.MotionCells; len(motions) > 0 {
-		way = [2]int64{stride(x.cells[motions[0]+cellVX]), stride(x.cells[motions[0]+cellVY])}
-	}
-	return way
+func strideOf(velocity pair) pair { return pair{stride(velocity[0]), stride(velocity[1])} }
+
+// velocityOf is what Motion.MoveTo makes of a tick's way.
+func velocityOf(way pair) pair {
+	return pair{fixed.FromRaw(way[0]).Div(tickSeconds).Raw(), fixed.FromRaw(way[1]).Div(tickSeconds).Raw()}
 }
 
-// turn puts the first motion where it is if it went its last few ticks at another velocity.
-func (x *exactValues) turn(ticks int64, from, to [2]int64) {
-	for axis := 0; ticks > 0 && axis < 2; axis++ {
-		x.cells[x.layout.MotionCells[0]+axis] += ticks * (to[axis] - from[axis])
+func (x *exactValues) pair(cell int) *pair { return (*pair)(x.cells[cell:]) }
+
+// strides gives a tick's way of the first motion, or zeros.
+func (x *exactValues) strides() pair {
+	if len(x.layout.MotionCells) == 0 {
+		return pair{}
 	}
+	return strideOf(*x.pair(x.layout.MotionCells[0] + cellVX))
+}
+
+// place gives the position of the first motion, or zeros.
+func (x *exactValues) place() pair {
+	if len(x.layout.MotionCells) == 0 {
+		return pair{}
+	}
+	return *x.pair(x.layout.MotionCells[0])
+}
+
+func takeValues(spare *[]*exactValues) (x *exactValues) {
+	n := len(*spare)
+	if n == 0 {
+		return &exactValues{}
+	}
+	x, *spare = (*spare)[n-1], (*spare)[:n-1]
+	return x
 }

@@ -2,7 +2,6 @@ package patch
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -22,6 +21,7 @@ type Exact struct {
 	mirror      *Mirror
 	layouts     []*schema.Layout
 	held, spare []*exactValues
+	coder       exactCoder
 }
 
 // A Birth is an added entity, with what caused it.
@@ -45,48 +45,10 @@ func NewExact(m *Mirror, layouts []*schema.Layout) *Exact {
 
 var errExact = errors.New("the exact values do not fit the view")
 
-// A varints reads numbers until one is missing or out of range, and from then on zeros.
-type varints struct {
-	b   []byte
-	bad bool
-}
-
-func (r *varints) fail() { r.b, r.bad = nil, true }
-
-func (r *varints) upTo(most uint64) uint64 {
-	v, n := binary.Uvarint(r.b)
-	if n <= 0 || v > most {
-		r.fail()
-		return 0
-	}
-	r.b = r.b[n:]
-	return v
-}
-
-func (r *varints) any() uint64 { return r.upTo(1<<64 - 1) }
-
-func (r *varints) text() string {
-	n := r.any()
-	if n > uint64(len(r.b)) {
-		r.fail()
-		return ""
-	}
-	s := string(r.b[:n])
-	r.b = r.b[n:]
-	return s
-}
-
 // Apply follows each Apply of the mirror, with the bytes of the exact values that came ahead of that message, if
 // any did. After an error, only a snapshot's can be applied.
 func (x *Exact) Apply(body []byte, u *Update) error {
-	m, r := x.mirror, &varints{b: body}
-	var parts uint64
-	if len(body) > 0 {
-		parts = r.upTo(2*exactEchoes - 1)
-	}
-	if u.Snapshot != (parts&exactRestart != 0) {
-		return errExact
-	}
+	m, c := x.mirror, &x.coder
 	x.held = slices.DeleteFunc(x.held, func(v *exactValues) bool {
 		if u.Snapshot || m.Get(v.id) == nil {
 			x.spare = append(x.spare, v)
@@ -96,93 +58,80 @@ func (x *Exact) Apply(body []byte, u *Update) error {
 		return false
 	})
 	x.Scene.Tick, x.Births, x.Echoes = m.tick, x.Births[:0], x.Echoes[:0]
+	if len(body) == 0 && !u.Snapshot {
+		return nil
+	}
+	c.bitCoder, c.tick = bitCoder{b: body, reading: true}, m.tick
 	if p := &x.Scene.Player; u.Snapshot {
-		p.Account, p.Name, p.Params = r.text(), r.text(), []byte(r.text())
+		c.restart()
+		p.Account, p.Name, p.Params = c.text(""), c.text(""), []byte(c.text(""))
 	}
-	if parts&exactStanding != 0 && len(r.b) >= 2 {
-		x.Scene.Phase, x.Scene.Player.Team, r.b = min(engine.Phase(r.b[0]), engine.Over), entity.Team(r.b[1]), r.b[2:]
+	if c.flag(false) {
+		x.Scene.Phase, x.Scene.Player.Team = min(engine.Phase(c.bits(0, 8)), engine.Over), entity.Team(c.bits(0, 8))
 	}
-	if parts&exactBirths != 0 {
-		x.readBirths(r, u)
+	for c.flag(false) {
+		x.readBirth(u)
 	}
-	if parts&exactEchoes != 0 {
-		for n := r.upTo(uint64(len(u.Events))); n != 0; n = r.upTo(uint64(len(u.Events))) {
-			x.Echoes = append(x.Echoes, Echo{int(n - 1), x.readOrigin(r)})
-		}
+	for c.flag(false) {
+		x.Echoes = append(x.Echoes, Echo{c.upTo(0, len(u.Events)-1), x.readOrigin()})
 	}
-	for id := entity.ID(0); len(r.b) > 0; {
-		id += entity.ID(r.upTo(uint64(m.top)))
-		x.readEntity(r, id)
+	for next := 0; c.flag(false); {
+		next = x.readEntity(next)
 	}
-	if r.bad {
+	if !c.done() {
 		return errExact
 	}
 	return nil
 }
 
-func (x *Exact) readOrigin(r *varints) engine.Origin {
-	n := r.any()
-	if n&1 == 0 {
-		return engine.Origin{Player: x.mirror.player, Seq: x.mirror.ack.Seq - n>>1}
+// readBirth passes over an entity that the mirror held before a snapshot.
+func (x *Exact) readBirth(u *Update) {
+	id, origin := x.mirror.top-entity.ID(x.coder.uint(0)), x.readOrigin()
+	var age entity.Tick
+	if u.Snapshot {
+		age = entity.Tick(x.coder.uint(0))
 	}
-	return engine.Origin{Player: x.mirror.player, By: entity.ID(n >> 1)}
+	if i, ok := slices.BinarySearchFunc(u.Added, id, func(a Addition, id entity.ID) int { return cmp.Compare(a.ID, id) }); ok {
+		born := Birth{u.Added[i], origin}
+		born.Tick -= age
+		x.Births = append(x.Births, born)
+	}
 }
 
-func (x *Exact) readBirths(r *varints, u *Update) {
-	top := x.mirror.top
-	for n := r.upTo(uint64(top)); n != 0; n = r.upTo(uint64(top)) {
-		id, origin := top+1-entity.ID(n), x.readOrigin(r)
-		if i, ok := slices.BinarySearchFunc(u.Added, id, func(a Addition, id entity.ID) int { return cmp.Compare(a.ID, id) }); ok {
-			x.Births = append(x.Births, Birth{u.Added[i], origin})
-		}
+func (x *Exact) readOrigin() engine.Origin {
+	c := &x.coder
+	if c.flag(false) {
+		return engine.Origin{Player: x.mirror.player, Seq: x.mirror.ack.Seq - c.uint(0)}
 	}
+	return engine.Origin{Player: x.mirror.player, By: entity.ID(c.uint(0))}
 }
 
 func (x *Exact) find(id entity.ID) (int, bool) {
 	return slices.BinarySearchFunc(x.held, id, func(v *exactValues, id entity.ID) int { return cmp.Compare(v.id, id) })
 }
 
-func (x *Exact) readEntity(r *varints, id entity.ID) {
-	e, code := x.mirror.Get(id), r.any()
-	i, known := x.find(id)
-	switch {
-	case e == nil || !x.layouts[e.Index()].Predicted || code == 0 && !known:
-		r.fail()
-		return
-	case code == 0:
+// readEntity takes and returns the place in the held list that follows the last entity named.
+func (x *Exact) readEntity(next int) int {
+	c := &x.coder
+	i, isNew := 0, c.flag(false)
+	if isNew {
+		e := x.mirror.Get(x.mirror.top - entity.ID(c.uint(0)))
+		if e == nil || !x.layouts[e.Index()].Predicted || x.Has(e.ID) {
+			c.fail()
+			return next
+		}
+		i, _ = x.find(e.ID)
+		x.held = slices.Insert(x.held, i, takeValues(&x.spare))
+		c.begin(x.held[i], e.ID, x.layouts[e.Index()])
+	} else if i = next + c.upTo(0, len(x.held)-next-1); c.bad {
+		return next
+	} else if c.flag(false) {
 		x.spare = append(x.spare, x.held[i])
 		x.held = slices.Delete(x.held, i, i+1)
-		return
-	case !known:
-		x.held = slices.Insert(x.held, i, takeValues(&x.spare))
-		x.held[i].blank(id, x.layouts[e.Index()])
+		return i
 	}
-	v, cell := x.held[i], baseCells
-	turn, before := int64((code-1)%turnRange), v.strides()
-	for runs := (code - 1) / turnRange; runs > 0 && !r.bad; runs-- {
-		head := int(r.upTo(runRange * schema.MaxLeaves))
-		cell += head / runRange
-		for range head%runRange + 1 {
-			v.readCell(r, cell)
-			cell++
-		}
-	}
-	if len(v.layout.MotionCells) > 0 {
-		v.turn(turn, before, v.strides())
-	}
-}
-
-func (x *exactValues) readCell(r *varints, i int) {
-	if i >= len(x.cells) {
-		r.fail()
-	} else if c := &x.layout.Cells[i]; c.Kind == schema.String {
-		x.texts[i] = r.text()
-	} else {
-		zigzag := r.any()
-		if x.cells[i] += int64(zigzag>>1) ^ -int64(zigzag&1); c.Most > 0 && uint64(x.cells[i]) > uint64(c.Most) {
-			r.fail()
-		}
-	}
+	c.entity(x.held[i], x.held[i], x.held[:i], isNew)
+	return i + 1
 }
 
 // Has reports whether the client predicts an entity.

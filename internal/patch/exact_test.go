@@ -2,8 +2,10 @@ package patch_test
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -26,6 +28,9 @@ type Buggy struct {
 	Word    string
 	Load    entity.List[int64, [12]int64]
 	Target  entity.ID
+	Aim     fixed.Angle
+	Heading fixed.Vec
+	Fuse    sim.Timer
 	Secret  struct{ Code uint64 } `sync:"-"`
 }
 
@@ -35,6 +40,8 @@ type (
 		entity.Base
 		Hidden bool `sync:"hidden"`
 		Heat   uint8
+		// Handled is set once a player other than its spawner has had it.
+		Handled bool
 	}
 	Stash struct {
 		entity.Base
@@ -43,6 +50,12 @@ type (
 )
 
 func (s *Ember) Update(w *sim.World, _ fixed.Num) {
+	if s.Player = 0; w.Rand().OneIn(12) {
+		s.Player, s.Handled = 2, true
+	}
+	if w.Rand().OneIn(10) {
+		sim.Spawn(w, Ember{})
+	}
 	if s.Heat, s.Hidden = s.Heat+1, w.Rand().OneIn(4); w.Rand().OneIn(6) {
 		w.Remove(s.ID)
 	}
@@ -53,6 +66,17 @@ func (r *Buggy) Update(w *sim.World, dt fixed.Num) {
 	r.Trailer.Advance(dt)
 	r.Motion.MoveTo(r.Motion.Next(dt), dt)
 	switch dice.Int(24) {
+	case 13:
+		r.Aim = fixed.AngleFromRaw(uint32(dice.Uint64()) << dice.Int(33))
+		r.Trailer.Vel = r.Aim.Dir().Scale(fixed.Int(40))
+	case 14:
+		r.Heading = fixed.V(dice.Int(5)-2, dice.Int(2001)-1000).Unit()
+	case 15:
+		ends := []int64{math.MinInt64, math.MaxInt64, 0, -1, int64(dice.Uint64()) >> dice.Int(64)}
+		r.Heading = fixed.Vec{X: fixed.FromRaw(ends[dice.Int(5)]), Y: fixed.FromRaw(ends[dice.Int(5)])}
+		r.Trailer.Vel, r.Fuse.At = r.Heading, sim.Tick(ends[dice.Int(5)])
+	case 16:
+		r.Fuse.Start(w, 30)
 	case 0, 1, 2:
 		r.Motion.Vel = dice.Angle().Dir().Scale(fixed.Int(dice.Int(300)))
 	case 3:
@@ -117,6 +141,7 @@ func TestExactValuesAreTheTruthOfWhatAPlayerMayKnowAndNoMore(t *testing.T) {
 		encoder, exact := patch.NewEncoder(match), patch.NewExact(mirror, rules.Info().Entities)
 		viewer, random, embers := encoder.NewViewer(engine.Viewer{Player: 1}), rand.New(rand.NewPCG(seed, 0)), 0
 		viewer.Predict()
+		seen := map[entity.ID]bool{}
 		inputs := []engine.Input{{Kind: engine.InputJoin, Player: 1, Join: &engine.Join{Name: "ann", Data: []byte(`"rating"`)}}, {Kind: engine.InputJoin, Player: 2, Join: &engine.Join{}}}
 		for range 300 {
 			for range 1 + random.IntN(9) {
@@ -140,7 +165,14 @@ func TestExactValuesAreTheTruthOfWhatAPlayerMayKnowAndNoMore(t *testing.T) {
 			if bytes.Contains(body, []byte("rating")) || exact.Scene.Player.Name != "ann" {
 				t.Fatalf("seed %d: the client knows its player as %+v", seed, exact.Scene.Player)
 			}
-			embers += len(exact.Births)
+			for _, a := range u.Added {
+				seen[a.ID] = true
+			}
+			for _, born := range exact.Births {
+				if embers++; seed%2 == 0 && !seen[born.Origin.By] {
+					t.Fatalf("seed %d: the client is told of entity %d, which it has never seen", seed, born.Origin.By)
+				}
+			}
 			checkExact(t, match, mirror, exact)
 		}
 		if embers < 20 {
@@ -152,8 +184,8 @@ func TestExactValuesAreTheTruthOfWhatAPlayerMayKnowAndNoMore(t *testing.T) {
 func checkExact(t *testing.T, match engine.Match, mirror *patch.Mirror, exact *patch.Exact) {
 	t.Helper()
 	for _, e := range match.Store().All() {
-		_, ember := e.Value.(*Ember)
-		mine := mirror.Get(e.ID) != nil && (e.Base.Player == 1 || ember && match.Origin(e).Player == 1)
+		ember, _ := e.Value.(*Ember)
+		mine := mirror.Get(e.ID) != nil && (e.Base.Player == 1 || ember != nil && !ember.Handled && match.Origin(e).Player == 1)
 		if exact.Has(e.ID) != mine {
 			t.Fatalf("tick %d: the client has the exact values of %+v: %v", match.Tick(), e.Value, !mine)
 		}
@@ -174,5 +206,47 @@ func checkExact(t *testing.T, match engine.Match, mirror *patch.Mirror, exact *p
 		}); i >= 0 {
 			t.Fatalf("tick %d: %s differs between %+v and %+v", match.Tick(), e.Layout.Cells[i].Path, got, e.Value)
 		}
+	}
+}
+
+func TestExactValuesAllocateNothingOnceARoomIsWarm(t *testing.T) {
+	rules, err := engine.RulesOf(buggies(true))
+	if err != nil {
+		t.Fatal(err)
+	}
+	config, _ := rules.Configure("", nil, nil)
+	match, err := rules.New(engine.Setup{Seed: 1, Config: config})
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoder := patch.NewEncoder(match)
+	viewer := encoder.NewViewer(engine.Viewer{Player: 1})
+	viewer.Predict()
+	inputs := []engine.Input{{Kind: engine.InputJoin, Player: 1, Join: &engine.Join{}}}
+	var msg []byte
+	var before, after runtime.MemStats
+	var allocations, sent uint64
+	const warm, measured = 1000, 300
+	for round := range warm + measured {
+		if err := match.Step(inputs); err != nil {
+			t.Fatal(err)
+		}
+		inputs = nil
+		encoder.Diff()
+		if msg = viewer.AppendPatch(msg[:0], wire.Ack{}); len(msg) == 0 {
+			continue
+		}
+		if round < warm {
+			msg = viewer.AppendExact(msg[:0])
+			continue
+		}
+		runtime.ReadMemStats(&before)
+		msg = viewer.AppendExact(msg[:0])
+		runtime.ReadMemStats(&after)
+		allocations, sent = allocations+after.Mallocs-before.Mallocs, sent+uint64(min(len(msg), 1))
+	}
+	// A pool still grows now and then.
+	if sent < measured/2 || allocations > sent/10 {
+		t.Errorf("%d allocations for %d messages", allocations, sent)
 	}
 }

@@ -2,7 +2,6 @@ package patch
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/tickhall/tickhall/entity"
@@ -31,7 +30,9 @@ type claims struct {
 	round  int64
 	all    []claim // by player, and then by ID
 
-	body, part []byte // scratch
+	// These are scratch.
+	body  []byte
+	truth exactValues
 }
 
 // An exactBelief is what a predicting client holds beyond its mirror.
@@ -42,6 +43,7 @@ type exactBelief struct {
 	phase              engine.Phase
 	team               entity.Team
 	held, old, spare   []*exactValues
+	coder              exactCoder
 }
 
 // Predict makes the viewer one whose client predicts. Its next message must be a snapshot.
@@ -85,87 +87,102 @@ func (e *Encoder) claimsOf(player entity.PlayerID) []claim {
 // can work them out. Call it on the tick of the diff, once for each such message, and send it ahead of that.
 func (v *Viewer) AppendExact(dst []byte) []byte {
 	e, x := v.enc, v.exact
-	b := append(e.claims.body[:0], 0)
+	c := &x.coder
+	c.bitCoder, c.tick = bitCoder{b: e.claims.body[:0]}, e.tick
 	if x.restart {
 		x.spare, x.held = append(x.spare, x.held...), x.held[:0]
-		b = v.appendJoin(b)
+		c.restart()
+		v.writeJoin()
 	}
-	if phase, team := e.match.Phase(), e.match.Team(v.who.Player); x.restart || phase != x.phase || team != x.team {
+	phase, team := e.match.Phase(), e.match.Team(v.who.Player)
+	if c.flag(x.restart || phase != x.phase || team != x.team) {
 		x.phase, x.team = phase, team
-		b = append(b, byte(phase), byte(team))
-		b[0] |= exactStanding
+		c.bits(uint64(phase), 8)
+		c.bits(uint64(team), 8)
 	}
-	if !x.eventless {
-		b = v.appendEchoes(v.appendBirths(b))
-	}
-	b = v.appendEntities(b)
-	x.restart, x.eventless, x.tick, e.claims.body = false, false, e.tick, b
-	if len(b) == 1 {
+	v.writeBirths()
+	v.writeEchoes()
+	v.writeEntities()
+	x.restart, x.eventless, x.tick, e.claims.body = false, false, e.tick, c.b
+	if len(c.b) == 1 && c.b[0] == 0 {
 		return dst
 	}
-	return pack.AppendBytes(wire.Begin(dst, wire.OpExact, 1), b)
+	return pack.AppendBytes(wire.Begin(dst, wire.OpExact, 1), c.b)
 }
 
-func appendText(b []byte, s string) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
-}
-
-// appendJoin leaves out the join's data, which is the server's own.
-func (v *Viewer) appendJoin(b []byte) []byte {
+// writeJoin leaves out the join's data, which is the server's own.
+func (v *Viewer) writeJoin() {
 	var join engine.Join
 	players := v.enc.match.Players()
 	if i := slices.IndexFunc(players, func(p engine.Player) bool { return p.ID == v.who.Player }); i >= 0 {
 		join = players[i].Join
 	}
-	b[0] |= exactRestart
-	return appendText(appendText(appendText(b, join.Account), join.Name), string(join.Params))
+	for _, s := range [...]string{join.Account, join.Name, string(join.Params)} {
+		v.exact.coder.text(s)
+	}
 }
 
-// appendOrigin ends an entry in the list of births or of echoes.
-func (v *Viewer) appendOrigin(b []byte, o engine.Origin) []byte {
+// foresees reports whether the client can have predicted what has this cause. An entity that it is not sent may be
+// the player's, but the client must learn neither its ID nor what it does.
+func (v *Viewer) foresees(o engine.Origin) bool {
+	if o.Player != v.who.Player {
+		return false
+	}
 	if o.Seq != 0 {
-		return binary.AppendUvarint(b, (v.seq-o.Seq)<<1)
+		return true
 	}
-	return binary.AppendUvarint(b, uint64(o.By)<<1|1)
+	r := v.enc.find(o.By)
+	return r != nil && (!v.filtered || has(v.held, o.By) || has(v.oldHeld, o.By) || !v.exact.restart && has(r.seenBy, v.who.Player))
 }
 
-// closeList ends a list that began at from, if it has an entry. No entry starts with 0.
-func closeList(b []byte, from int, bit byte) []byte {
-	if len(b) == from {
-		return b
+// writeCause writes an entry in the list of births or of echoes.
+func (v *Viewer) writeCause(of uint64, o engine.Origin) {
+	c := &v.exact.coder
+	c.flag(true)
+	if c.uint(of); c.flag(o.Seq != 0) {
+		c.uint(v.seq - o.Seq)
+	} else {
+		c.uint(uint64(o.By))
 	}
-	b[0] |= bit
-	return append(b, 0)
 }
 
-func (v *Viewer) appendBirths(b []byte) []byte {
-	from := len(b)
-	for _, born := range v.enc.last.births {
-		if born.origin.Player != v.who.Player {
+func (v *Viewer) writeBirths() {
+	e, c := v.enc, &v.exact.coder
+	if v.exact.restart {
+		// The client may have missed the patch that added an entity, and still show it as a spawn of its own.
+		for _, claim := range e.claimsOf(v.who.Player) {
+			if id, o := claim.src.ID, e.match.Origin(claim.src); v.holds(id) && v.foresees(o) {
+				v.writeCause(uint64(v.top-id), o)
+				c.uint(uint64(e.tick - e.find(id).spawned))
+			}
+		}
+		c.flag(false)
+		return
+	}
+	for _, born := range e.last.births {
+		if !v.foresees(born.origin) {
 			continue
 		}
-		r := v.enc.find(born.id)
-		if !r.dead && v.holds(born.id) || r.dead && !v.exact.restart && (!v.filtered || has(r.seenBy, v.who.Player)) {
-			b = v.appendOrigin(binary.AppendUvarint(b, uint64(1+v.top-born.id)), born.origin)
+		if r := e.find(born.id); !r.dead && v.holds(born.id) || r.dead && (!v.filtered || has(r.seenBy, v.who.Player)) {
+			v.writeCause(uint64(v.top-born.id), born.origin)
 		}
 	}
-	return closeList(b, from, exactBirths)
+	c.flag(false)
 }
 
-func (v *Viewer) appendEchoes(b []byte) []byte {
-	from, events := len(b), v.enc.last.events
-	if !slices.ContainsFunc(events, func(ev event) bool { return ev.origin.Player == v.who.Player }) {
-		return b
-	}
-	sent := uint64(0)
-	for i := range events {
-		if ev := &events[i]; v.gets(ev) {
-			if sent++; ev.origin.Player == v.who.Player {
-				b = v.appendOrigin(binary.AppendUvarint(b, sent), ev.origin)
+func (v *Viewer) writeEchoes() {
+	events, sent := v.enc.last.events, uint64(0)
+	if !v.exact.eventless && slices.ContainsFunc(events, func(ev event) bool { return v.foresees(ev.origin) }) {
+		for i := range events {
+			if ev := &events[i]; v.gets(ev) {
+				if v.foresees(ev.origin) {
+					v.writeCause(sent, ev.origin)
+				}
+				sent++
 			}
 		}
 	}
-	return closeList(b, from, exactEchoes)
+	v.exact.coder.flag(false)
 }
 
 // holds reports whether the client holds an entity after the message just written.
@@ -176,111 +193,71 @@ func (v *Viewer) holds(id entity.ID) bool {
 	return v.enc.live(int64(id)) != 0
 }
 
-func (v *Viewer) appendEntities(b []byte) []byte {
+func (v *Viewer) writeEntities() {
 	e, x := v.enc, v.exact
-	old, last := x.held, entity.ID(0)
+	c, old, next := &x.coder, x.held, 0
 	x.held, x.old = x.old[:0], old
-	entry := func(id entity.ID, code int) {
-		b, last = binary.AppendUvarint(binary.AppendUvarint(b, uint64(id-last)), uint64(code)), id
+	// entry names an entity that the client holds, by how many lie between it and the last that was named.
+	entry := func(dropped bool) {
+		c.flag(true)
+		c.flag(false)
+		c.uint(uint64(len(x.held) - next))
+		c.flag(dropped)
 	}
 	// A client drops by itself what its mirror drops.
 	drop := func() {
 		if v.holds(old[0].id) {
-			entry(old[0].id, 0)
+			entry(true)
+			next = len(x.held)
 		}
 		x.spare, old = append(x.spare, old[0]), old[1:]
 	}
-	for _, c := range e.claimsOf(v.who.Player) {
-		if !v.holds(c.src.ID) {
+	for _, claim := range e.claimsOf(v.who.Player) {
+		src := claim.src
+		if !v.holds(src.ID) {
 			continue
 		}
-		for len(old) > 0 && old[0].id < c.src.ID {
+		for len(old) > 0 && old[0].id < src.ID {
 			drop()
 		}
 		var values *exactValues
-		known := len(old) > 0 && old[0].id == c.src.ID
-		if known {
-			values, old = old[0], old[1:]
-			values.advance(e.tick - x.tick)
-		} else {
+		truth, isNew := v.truthOf(src), len(old) == 0 || old[0].id != src.ID
+		if isNew {
 			values = takeValues(&x.spare)
-			values.blank(c.src.ID, c.src.Layout)
+			c.begin(values, src.ID, src.Layout)
+			c.flag(true)
+			c.flag(true)
+			c.uint(uint64(v.top - src.ID))
+		} else {
+			values, old = old[0], old[1:]
+			if values.advance(e.tick - x.tick); slices.Equal(values.cells, truth.cells) && slices.Equal(values.texts, truth.texts) {
+				x.held = append(x.held, values)
+				continue
+			}
+			entry(false)
 		}
+		c.entity(values, truth, x.held, isNew)
 		x.held = append(x.held, values)
-		turn := values.findTurn(c.src.Mem)
-		if runs := v.diffExact(values, c.src.Mem); runs > 0 || !known {
-			entry(c.src.ID, 1+int(turn)+turnRange*runs)
-			b = append(b, e.claims.part...)
-		}
+		next = len(x.held)
 	}
 	for len(old) > 0 {
 		drop()
 	}
-	return b
+	c.flag(false)
 }
 
-func takeValues(spare *[]*exactValues) (x *exactValues) {
-	n := len(*spare)
-	if n == 0 {
-		return &exactValues{}
-	}
-	x, *spare = (*spare)[n-1], (*spare)[:n-1]
-	return x
-}
-
-// findTurn makes the turn, if there is one, that explains where the first motion is. That spares sending its position.
-func (x *exactValues) findTurn(mem schema.Mem) int64 {
-	if len(x.layout.MotionCells) == 0 {
-		return 0
-	}
-	i := x.layout.MotionCells[0]
-	c := x.layout.Cells[i:]
-	offX, offY := c[cellX].Raw(mem)-x.cells[i+cellX], c[cellY].Raw(mem)-x.cells[i+cellY]
-	if c[0].Secret || offX|offY == 0 {
-		return 0
-	}
-	from, to := x.strides(), [2]int64{stride(c[cellVX].Raw(mem)), stride(c[cellVY].Raw(mem))}
-	for ticks := int64(1); ticks < turnRange; ticks++ {
-		if offX == ticks*(to[0]-from[0]) && offY == ticks*(to[1]-from[1]) {
-			x.turn(ticks, from, to)
-			return ticks
-		}
-	}
-	return 0
-}
-
-// diffExact brings a belief up to date. It leaves the runs of cells that differed in the scratch part, and counts them.
-func (v *Viewer) diffExact(x *exactValues, mem schema.Mem) (runs int) {
-	b, next, head := v.enc.claims.part[:0], baseCells, 0
-	include := func(i int) {
-		// A run's length lies in the low bits of its first byte.
-		if runs > 0 && i == next && b[head]%runRange < runRange-1 {
-			b[head]++
-		} else {
-			runs, head = runs+1, len(b)
-			b = binary.AppendUvarint(b, uint64(i-next)*runRange)
-		}
-		next = i + 1
-	}
+// truthOf reads as much of an entity as the viewer may know. The result lasts until the next call.
+func (v *Viewer) truthOf(src *state.Entity) *exactValues {
+	x := &v.enc.claims.truth
+	x.blank(src.ID, src.Layout)
 	for i := baseCells; i < len(x.cells); i++ {
 		switch c := &x.layout.Cells[i]; {
 		case c.Secret:
 		case c.Kind == schema.String:
-			if text := c.Text(mem); text != x.texts[i] {
-				include(i)
-				b, x.texts[i] = appendText(b, text), text
-			}
-		default:
-			raw := c.Raw(mem)
-			if c.Kind == schema.Ref && raw != 0 && !v.holds(entity.ID(raw)) {
-				raw = 0
-			}
-			if raw != x.cells[i] {
-				include(i)
-				b, x.cells[i] = binary.AppendVarint(b, raw-x.cells[i]), raw
-			}
+			x.texts[i] = c.Text(src.Mem)
+		case c.Kind != schema.Ref || c.Raw(src.Mem) != 0 && v.holds(entity.ID(c.Raw(src.Mem))):
+			x.cells[i] = c.Raw(src.Mem)
 		}
 	}
-	v.enc.claims.part = b
-	return runs
+	return x
 }

@@ -37,21 +37,26 @@ func TestAPlayerWhoIsAloneIsHardlyCorrected(t *testing.T) {
 	}
 }
 
-func TestAFullArenaIsPredictedForLittleMoreTraffic(t *testing.T) {
-	var bytes [2]int
-	for i, latency := range []time.Duration{0, latency} {
-		for _, p := range playBots(t, arena.Game(), 16, latency, 10*sim.Second) {
-			if bytes[i] += p.Bytes(); latency == 0 {
-				continue
-			}
-			for _, c := range p.Corrections() {
-				if c.Type == "Fighter" && c.Distance > 0 && !c.Teleport {
-					t.Error(c)
+func TestPredictionAddsLittleTraffic(t *testing.T) {
+	for _, room := range []struct {
+		game    *sim.Game
+		players int
+	}{{arena.Game(), 2}, {arena.Game(), 4}, {arena.Game(), 16}, {tanks.Game(), 8}} {
+		var bytes [2]int
+		for i, latency := range []time.Duration{0, latency} {
+			for _, p := range playBots(t, room.game, room.players, latency, 15*sim.Second) {
+				if bytes[i] += p.Bytes(); latency == 0 {
+					continue
+				}
+				for _, c := range p.Corrections() {
+					if c.Type == "Fighter" && c.Distance > 0 && !c.Teleport {
+						t.Error(c)
+					}
 				}
 			}
 		}
-	}
-	if t.Logf("%d bytes without prediction, and %d with", bytes[0], bytes[1]); bytes[1] > bytes[0]*135/100 {
-		t.Error("that is over 35% more")
+		if t.Logf("%s for %d: %d bytes without prediction, and %d with", room.game.Name(), room.players, bytes[0], bytes[1]); bytes[1] > bytes[0]*135/100 {
+			t.Error("that is over 35% more")
+		}
 	}
 }
