@@ -50,7 +50,7 @@ func (c *client) resume(id uint64, r wire.Resume) error {
 		return wire.Errorf(wire.CodeResumeRefused, "that is not a resume token of this server")
 	}
 	j := &joinRequest{}
-	j.Room, j.Seat, j.Nonce = token.Room, token.Player, token.Nonce
+	j.Room, j.Seat, j.Nonce, j.Build = token.Room, token.Player, token.Nonce, r.Build
 	return c.enter(id, j, play.Returning)
 }
 

@@ -47,6 +47,14 @@ func (w *World) setOrigin(e *state.Entity, o engine.Origin) {
 	w.origins[e.Slot] = o
 }
 
+// noteOwner ends a spawner's claim on an entity that another player has got. If that one lets go of it, its unsent
+// fields may still hold what is theirs.
+func (w *World) noteOwner(e *state.Entity) {
+	if p := w.originOf(e).Player; p != 0 && p != e.Base.Player {
+		w.origins[e.Slot] = engine.Origin{}
+	}
+}
+
 func (w *World) originOf(e *state.Entity) engine.Origin {
 	if !e.Layout.Predicted || int(e.Slot) >= len(w.origins) {
 		return engine.Origin{}

@@ -173,7 +173,9 @@ func (m *match) conclude() {
 		if e.Base.ID != e.ID {
 			panic(fmt.Sprintf("sim: the ID of %s %d was overwritten: when you assign a whole entity, keep its Base", e.Layout.Name, e.ID))
 		}
-		m.roster.own(e)
+		if m.roster.own(e); e.Base.Player != 0 && e.Layout.Predicted {
+			m.noteOwner(e)
+		}
 		// Few entities have anything to finish, and these tests cost less than a call.
 		if e.Layout.HasText() || e.Layout.Teleported(e.Mem) {
 			m.finish(e)

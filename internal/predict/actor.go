@@ -75,6 +75,8 @@ type actor struct {
 	born, ended entity.Tick
 	fate        engine.Fate
 	gone        bool
+	// lasted is the age at which a frame first left out a predicted spawn as destroyed, or 0.
+	lasted entity.Tick
 
 	// next is at the world's tick and prev at the one before. was is the replay before's prev.
 	prev, next, was, shown        pose
@@ -99,6 +101,18 @@ func (a *actor) setAside(tick entity.Tick) {
 	a.was, a.prev, a.src = a.prev, a.was, nil
 	a.wasAlive, a.wasGone = a.born <= tick && (a.ended == 0 || a.ended > tick), a.gone
 	a.wasResting = a.ended != 0 && !a.wasAlive && !a.gone
+}
+
+// over reports whether a frame is to leave the actor out. A spawn whose command ran late lives on after its end has
+// been shown, and comes back only if it clearly outlives the prediction.
+func (a *actor) over(head entity.Tick) bool {
+	switch age := head - a.origin.tick; {
+	case !a.gone && age > a.lasted+slack:
+		a.lasted = 0
+	case a.gone && a.lasted == 0 && a.key >= FirstKey:
+		a.lasted = max(a.ended-a.origin.tick, 1)
+	}
+	return a.gone || a.lasted != 0
 }
 
 func (a *actor) rest() {

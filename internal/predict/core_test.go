@@ -79,10 +79,11 @@ func TestASpawnBecomesTheServersEntityWithNoJump(t *testing.T) {
 func TestSpawnsAndEventsComeOnceHoweverLateTheirCommand(t *testing.T) {
 	for late := range sim.Tick(10) {
 		for phase := range 3 {
-			for command, n := range map[any]int{Shoot{Arrows: 3, Range: 50}: 3, Volley{Count: 8}: 8, Shoot{Arrows: 1, Range: 1}: 1} {
-				if s, ok := command.(Shoot); ok && s.Range == 1 && late > 0 {
-					continue // an arrow that is over before its late command runs has to be shown again
-				}
+			commands := map[any]int{Shoot{Arrows: 3, Range: 50}: 3, Volley{Count: 8}: 8, Volley{Count: 4, Range: 2}: 4, Volley{Count: 1, Range: 1}: 1, Volley{Count: 2, Range: 12}: 2}
+			for _, reach := range []uint8{1, 2, 5, 9, 12, 16} {
+				commands[Shoot{Arrows: 1, Range: reach}] = 1
+			}
+			for command, n := range commands {
 				r := newArchery(t)
 				r.send(Walk{Way: 1})
 				r.step(9 + phase)
@@ -92,6 +93,40 @@ func TestSpawnsAndEventsComeOnceHoweverLateTheirCommand(t *testing.T) {
 				if r.wantOnce(n); t.Failed() {
 					t.Fatalf("%+v, %d ticks late, in phase %d", command, late, phase)
 				}
+			}
+		}
+	}
+}
+
+func TestASpawnThatOutlivesItsPredictedEndComesBack(t *testing.T) {
+	r := newArchery(t)
+	r.send(Shoot{Arrows: 1, Range: 12})
+	r.step(9)
+	arrow := r.match.Store().Get(r.truth(1).Last).Value.(*Arrow)
+	arrow.Motion.Vel, arrow.Range.At = fixed.V(240, 0), 1000
+	if r.step(40); len(r.arrows()) != 1 {
+		t.Errorf("there are %+v", r.arrows())
+	}
+}
+
+func TestNothingComesTwiceWhenTheLinkIsLostBeforeASpawnIsConfirmed(t *testing.T) {
+	for _, late := range []sim.Tick{0, 18} {
+		for command, n := range map[any]int{Shoot{Arrows: 2, Range: 200}: 2, Volley{Count: 3}: 3} {
+			r := newArchery(t)
+			r.send(Walk{Way: 1})
+			r.step(9)
+			r.late = late
+			r.send(command)
+			for range 16 {
+				clear(r.down)
+				r.step(1)
+			}
+			clear(r.down)
+			r.viewer = r.encoder.NewViewer(engine.Viewer{Player: 1})
+			r.viewer.Predict()
+			r.step(100)
+			if r.wantOnce(n); t.Failed() {
+				t.Fatalf("%+v, %d ticks late", command, late)
 			}
 		}
 	}

@@ -94,6 +94,10 @@ func (f *forecast) receive(m wire.Message, whole []byte, news *News) {
 	if err == nil && f.synced {
 		err = f.exact.Apply(body, u)
 	}
+	if f.mirror.Tick() < before {
+		// The room has lost time in a crash, so nothing that was predicted still holds.
+		f.actors, f.fired, f.head, f.furthest = nil, nil, 0, 0
+	}
 	switch {
 	case err != nil && f.synced:
 		news.Reply = wire.AppendBare(nil, wire.OpResync)
@@ -101,10 +105,6 @@ func (f *forecast) receive(m wire.Message, whole []byte, news *News) {
 	case err != nil || !f.synced:
 		f.synced, f.actors, f.fired, f.head = false, nil, nil, 0
 	default:
-		if f.mirror.Tick() < before {
-			// The room has lost time in a crash, so nothing that was predicted still holds.
-			f.actors, f.fired, f.head, f.furthest = nil, nil, 0, 0
-		}
 		f.take(u, news)
 	}
 }
@@ -123,7 +123,7 @@ func (f *forecast) take(u *patch.Update, news *News) {
 	for _, born := range f.exact.Births {
 		d := f.deed(born.Index(), born.Origin, born.Tick)
 		if i := slices.IndexFunc(f.actors, func(a *actor) bool { return a.id == 0 && a.origin.is(d) }); i >= 0 {
-			f.actors[i].id = born.ID
+			f.actors[i].id, f.actors[i].origin.tick = born.ID, born.Tick
 			match := Match{f.actors[i].key, born.ID}
 			f.aliases.add(match)
 			news.Matches = append(news.Matches, match)
@@ -188,7 +188,7 @@ func (f *forecast) frame(at float64, out *Frame) {
 	kept := math.Exp(-max(at-f.at, 0) / fadeTicks)
 	f.at, out.At, out.Active = at, at, true
 	for _, a := range f.actors {
-		if a.gone {
+		if a.over(f.head) {
 			if a.id != 0 {
 				out.Hidden = append(out.Hidden, a.id)
 			}

@@ -36,9 +36,9 @@ func (f *forecast) advance(head entity.Tick) {
 	f.head = head
 }
 
-// awaits keeps on show, at rest, a spawn that a late command may only have put off until after the head.
+// awaits keeps a spawn that a late command may only have put off until after the head. Unless it is gone, it rests.
 func (f *forecast) awaits(a *actor) bool {
-	if a.id != 0 || a.origin.seq != 0 || a.ended != 0 || a.origin.tick <= f.mirror.Tick() {
+	if a.id != 0 || a.origin.seq != 0 || a.origin.tick <= f.mirror.Tick() {
 		return false
 	}
 	a.rest()

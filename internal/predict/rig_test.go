@@ -1,6 +1,7 @@
 package predict_test
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"testing"
@@ -25,6 +26,7 @@ type Archer struct {
 
 	Way     int8
 	Volleys uint8
+	Reach   uint8
 	Rests   bool
 	// Jammed is the server's secret, so a client predicts shots that are refused.
 	Jammed bool `sync:"-"`
@@ -46,7 +48,7 @@ type Coin struct {
 type (
 	Walk   struct{ Way int8 }
 	Shoot  struct{ Arrows, Range uint8 }
-	Volley struct{ Count uint8 }
+	Volley struct{ Count, Range uint8 }
 	Blink  struct{}
 	Crash  struct{}
 	Rest   struct{}
@@ -66,7 +68,7 @@ func (a *Archer) Update(w *sim.World, dt fixed.Num) {
 	a.Motion.MoveTo(a.Motion.Pos.Add(fixed.V(a.Way, 0)), dt)
 	if a.Rests = !a.Rests && a.Volleys > 0; a.Rests {
 		a.Volleys--
-		a.loose(w, 40)
+		a.loose(w, sim.Tick(cmp.Or(a.Reach, 40)))
 	}
 }
 
@@ -103,7 +105,7 @@ func archery(marks ...sim.Trait) *sim.Game {
 	sim.RegisterEvent[Ouch](g)
 	sim.RegisterAsset(g, sim.Asset{Name: "odds", Data: []byte("secret")}, func(b []byte) (int, error) { return len(b), nil })
 	sim.RegisterHeldCommand(g, "walk", does(func(_ *sim.World, a *Archer, c Walk) error { a.Way = c.Way; return nil }), marks...)
-	sim.RegisterCommand(g, "volley", does(func(_ *sim.World, a *Archer, c Volley) error { a.Volleys = c.Count; return nil }), marks...)
+	sim.RegisterCommand(g, "volley", does(func(_ *sim.World, a *Archer, c Volley) error { a.Volleys, a.Reach = c.Count, c.Range; return nil }), marks...)
 	sim.RegisterCommand(g, "shoot", does(func(w *sim.World, a *Archer, c Shoot) error {
 		if a.Jammed {
 			return errors.New("jammed")

@@ -80,6 +80,8 @@ type JoinByID struct {
 type Resume struct {
 	Token  string `json:"token"`
 	Ticket string `json:"ticket,omitempty"`
+	// Build is as in Predict. If it is the room's, the first snapshot has exact values.
+	Build uint32 `json:"build,omitempty"`
 }
 
 // Follow asks for a room's log as it is written, from its last keyframe.

@@ -95,6 +95,27 @@ func TestCallbacksHearOfEachPredictedThingOnceAndUnderOneID(t *testing.T) {
 	})
 }
 
+func TestCallbacksHearOnceOfWhatWasPredictedAsTheLinkWasLost(t *testing.T) {
+	// The command is lost on its way, or has run and its patch is lost.
+	for _, frames := range []int{1, 8} {
+		atADistance(t, lamps(), func(d *distant) {
+			p := &driver{farPlayer: d.join()}
+			d.ok(p.Predict(d.Context(), lamps()))
+			p.frames(30)
+			var heard []string
+			client.OnAdd(p.Room, func(Flare, client.Arrival) { heard = append(heard, "add") })
+			client.OnRemove(p.Room, func(Flare, client.Departure) { heard = append(heard, "remove") })
+			client.OnEvent(p.Room, func(Lit, entity.Tick) { heard = append(heard, "lit") })
+			p.do("light", Light{}, frames)
+			p.cut()
+			p.frames(400)
+			if lamp, _ := entity.Mine[Lamp](p.View()); !slices.Equal(heard, []string{"add", "lit"}) || lamp.Last != 1<<52 || p.Stats().Reconnects != 1 {
+				d.Errorf("cut after %d frames, the callbacks heard %q, and the server has %+v: %+v", frames, heard, lamp, p.Stats())
+			}
+		})
+	}
+}
+
 func TestASpectatorCannotPredict(t *testing.T) {
 	cfg := games(1)
 	cfg.Games = []*sim.Game{lamps()}

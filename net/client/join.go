@@ -72,11 +72,11 @@ func spectating(room string) func(string) any {
 // Resume takes back a seat with its [Room.ResumeToken], as after a restart of this program. The client must have
 // logged in to the same account. A running client resumes by itself.
 func (c *Client) Resume(ctx context.Context, token string) (*Room, error) {
-	return c.enterRoom(ctx, wire.MethodResume, resuming(token))
+	return c.enterRoom(ctx, wire.MethodResume, resuming(token, 0))
 }
 
-func resuming(token string) func(string) any {
-	return func(ticket string) any { return wire.Resume{Token: token, Ticket: ticket} }
+func resuming(token string, build uint32) func(string) any {
+	return func(ticket string) any { return wire.Resume{Token: token, Ticket: ticket, Build: build} }
 }
 
 func (c *Client) enterRoom(ctx context.Context, method string, params func(ticket string) any) (*Room, error) {

@@ -16,6 +16,8 @@ const (
 	// firstPings are sent pingGap apart on a new link, so that they fall on all parts of a patch interval.
 	firstPings = 8
 	pingGap    = 19 * time.Millisecond
+	// enoughSamples is as many as a window gets from pings alone.
+	enoughSamples = int(leadWindow / beatEvery)
 	// slipTicks is a fall in the samples that no network explains: the room has stood still, or has lost time.
 	slipTicks = 20
 )
@@ -28,6 +30,8 @@ type lead struct {
 	mu      sync.Mutex
 	samples []leadSample
 	sent    []stamped
+	// acks counts those that were timed since the last call of wantsPing.
+	acks int
 	// target and offset are in ticks, to be added to the time since the epoch. offset follows target gently.
 	target, offset float64
 	followed       time.Duration
@@ -69,8 +73,17 @@ func (l *lead) acked(seq uint64, early int64) {
 	defer l.mu.Unlock()
 	if i := slices.IndexFunc(l.sent, func(s stamped) bool { return s.seq == seq }); i >= 0 {
 		l.add(l.sent[i].at, float64(l.sent[i].tick)-float64(early))
-		l.sent = slices.Delete(l.sent, 0, i+1)
+		l.sent, l.acks = slices.Delete(l.sent, 0, i+1), l.acks+1
 	}
+}
+
+// wantsPing is asked on each beat. It reports whether acknowledgements have left the link without enough samples.
+func (l *lead) wantsPing() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	acks := l.acks
+	l.acks = 0
+	return acks == 0 || len(l.samples) < enoughSamples
 }
 
 // ponged takes the answer to a ping that was sent with the time in milliseconds.

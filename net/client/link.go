@@ -106,7 +106,8 @@ func (l *link) beat() {
 		case <-ticker.C:
 		}
 		var msg []byte
-		timed := l.lead.Load() != nil && l.checks.Load()
+		lead := l.lead.Load()
+		timed := lead != nil && l.checks.Load() && lead.wantsPing()
 		quiet, inRoom := l.quiet.Add(1), l.checks.Load()
 		switch brisk := inRoom || l.searching.Load(); {
 		case quiet > giveUpAfter, brisk && quiet >= roomGiveUpAfter && !l.downloading():

@@ -78,9 +78,7 @@ func (r *Room) Predict(ctx context.Context, game *sim.Game) error {
 		return &Error{Code: wire.CodeRules, Message: err.Error()}
 	}
 	r.seat.mu.Lock()
-	for _, c := range r.seat.unacked {
-		p.given = append(p.given, c.Command)
-	}
+	p.giveUnacked(&r.seat)
 	r.seat.prediction.Store(p)
 	r.seat.mu.Unlock()
 	// If the link is lost, the next one asks again.
@@ -133,7 +131,7 @@ func (p *prediction) hear(m wire.Message, acked uint64) {
 	}
 }
 
-// prepare gives a command its tick, and the server's IDs. It needs the seat's lock, as does give.
+// prepare gives a command its tick, and the server's IDs. It needs the seat's lock, as do give and giveUnacked.
 func (p *prediction) prepare(c *command) {
 	if at, known := p.lead.ahead(); known && c.Tick == 0 {
 		c.Tick = entity.Tick(at) + 1
@@ -151,6 +149,13 @@ func (p *prediction) give(c wire.Command) {
 		p.lead.stamp(c.Seq, c.Tick)
 	}
 	p.given = append(slices.Delete(p.given, 0, max(len(p.given)+1-maxUnacked, 0)), c)
+}
+
+func (p *prediction) giveUnacked(s *seat) {
+	p.given = p.given[:0]
+	for _, c := range s.unacked {
+		p.given = append(p.given, c.Command)
+	}
 }
 
 // feed passes the core the commands that were sent since it last got any.
@@ -195,8 +200,14 @@ func (r *Room) predicting() *prediction {
 // renewPrediction goes with a new mirror. A room that has other rules or assets than this build ends the prediction.
 func (r *Room) renewPrediction(j *joined) {
 	if p := r.predicting(); p != nil {
-		p.cfg, p.cast = configOf(j, nil), newCast()
+		maps.DeleteFunc(p.cfg.Fetched, func(name string, _ []byte) bool { return j.Assets[name] != p.cfg.Assets[name] })
+		p.cfg, p.cast = configOf(j, p.cfg.Fetched), newCast()
 		p.core, p.err = predict.New(p.rules, p.cfg)
+		// The new core numbers its spawns from the start, and has had none of the commands.
+		r.seat.mu.Lock()
+		defer r.seat.mu.Unlock()
+		clear(p.ids)
+		p.giveUnacked(&r.seat)
 	}
 }
 

@@ -69,7 +69,11 @@ func (r *Room) resume(ctx context.Context, l *link, start time.Time) (*link, err
 	if j.Player == 0 {
 		return r.client.pursue(ctx, l, start, wire.MethodJoinByID, spectating(j.Room), r.seated)
 	}
-	return r.client.pursue(ctx, l, start, wire.MethodResume, resuming(j.ResumeToken), r.seated)
+	var build uint32
+	if p := r.seat.prediction.Load(); p != nil {
+		build = p.build
+	}
+	return r.client.pursue(ctx, l, start, wire.MethodResume, resuming(j.ResumeToken, build), r.seated)
 }
 
 func (r *Room) receive(m wire.Message, whole []byte) error {

@@ -34,6 +34,8 @@ type Entrant struct {
 	// Seat and Nonce are from the resume token. A Player has no Seat, and a random Nonce.
 	Seat  entity.PlayerID
 	Nonce uint32
+	// Build is set by a returning client that has been predicting.
+	Build uint32
 }
 
 // A Member is one client's stay in one room.
@@ -110,6 +112,7 @@ func (r *Room) Admit(c Client, e *Entrant) *Member {
 			r.news.departures = append(r.news.departures, departure{m, wire.AppendError(nil, e.Request, err)})
 		} else {
 			r.seatAgain(m, s)
+			r.predictAgain(m, e.Build)
 		}
 	case Spectator:
 		r.watch(m, e)

@@ -19,6 +19,14 @@ func (c call) predict(id uint64, req wire.Predict) error {
 	return c.done(id)
 }
 
+// predictAgain gives a returning player exact values from the first snapshot on. Without those, their client could
+// not tell which of its entities and events it has shown already.
+func (r *Room) predictAgain(m *Member, build uint32) {
+	if info := r.match.Info(); info.Predicts && !r.game.Lockstep && build == info.Build {
+		m.viewer.Predict()
+	}
+}
+
 // addressExact is address for a member who predicts. Their exact values are worked out from the snapshot or
 // patch that starts at from, and must reach them before it.
 func (b *batch) addressExact(m *Member, from int, kind Kind) {
