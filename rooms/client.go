@@ -27,11 +27,11 @@ type client struct {
 	commands wire.CommandBase // it follows every command, with or without a seat
 	messages bucket
 	heard    time.Duration // when the last message came
-	// allowance is the size of the last snapshot, and download what may be left
-	// of an asset. Neither counts as backlog.
-	allowance, download int
-	behind              bool
-	behindSince         time.Duration
+	// allowance is the size of the last snapshot, and keyframe and download what may be left
+	// of the last keyframe and of an asset. None counts as backlog.
+	allowance, keyframe, download int
+	behind                        bool
+	behindSince                   time.Duration
 
 	chat, answers bucket          // the second counts the bytes of costly answers
 	fetched       map[string]bool // hashes of the assets that it has had
@@ -184,8 +184,8 @@ func (c *client) send(msg []byte) {
 // backlog is how much the client has left unread, beyond its allowance.
 func (c *client) backlog() int {
 	unsent := c.conn.Unsent()
-	c.download = min(c.download, unsent)
-	return unsent - c.allowance - c.download
+	c.keyframe, c.download = min(c.keyframe, unsent), min(c.download, unsent)
+	return unsent - c.allowance - c.keyframe - c.download
 }
 
 // keepsUp notes whether the client is behind, and reports whether it may stay.
@@ -201,7 +201,7 @@ func (c *client) keepsUp(now time.Duration) bool {
 	}
 	c.behind = c.conn.Unsent() > 0
 	// Answers and lobby changes cannot be skipped, so they need a bound of their own.
-	return !c.behind || now-c.behindSince < limits.UnsentFor && c.backlog()/4 <= limits.Unsent+c.allowance+c.download
+	return !c.behind || now-c.behindSince < limits.UnsentFor && c.backlog()/4 <= limits.Unsent+c.allowance+c.keyframe+c.download
 }
 
 func (c *client) ejectSlow() {

@@ -1,16 +1,22 @@
 package rooms_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tickhall/tickhall/entity"
+	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/socket"
+	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/internal/wire"
 	"github.com/tickhall/tickhall/rooms"
+	"github.com/tickhall/tickhall/sim"
 )
 
 type countingPoller struct {
@@ -83,6 +89,71 @@ func TestACommandRunsThoughItsSenderGoesInTheSameTurn(t *testing.T) {
 		p.line.hangUp(wire.CloseLeft)
 		time.Sleep(time.Second)
 		equal(t, "beeps", len(other.now().beeps), 1)
+	})
+}
+
+func TestARequestDoesNotOvertakeItsSendersCommand(t *testing.T) {
+	for _, c := range []struct{ options, method string }{
+		{`{"waiting":true}`, wire.MethodStart},
+		{`{"waiting":true,"host":` + fmt.Sprint(uint8(sim.NoHost)) + `}`, wire.MethodReady},
+		{"", wire.MethodKick},
+		{"", wire.MethodRematch},
+		{`{"vote":true}`, wire.MethodRematch},
+	} {
+		fake(t, func(t *testing.T, w *world) {
+			n := w.start()
+			p, other := n.player("p", c.options), n.player("other", c.options)
+			var params any
+			switch c.method {
+			case wire.MethodKick:
+				params = wire.Kick{Player: other.id()}
+			case wire.MethodRematch:
+				p.do("win", 1)
+				_ = other.try(wire.MethodRematch, nil) // only a vote is taken
+			case wire.MethodReady:
+				params = wire.Ready{Ready: true}
+				fallthrough
+			default:
+				other.must(wire.MethodReady, wire.Ready{Ready: true})
+			}
+			p.do("add", 0)
+			time.Sleep(2*tick + tick/2)
+			p.send("add", 1)
+			p.must(c.method, params)
+			time.Sleep(time.Second)
+			inputs := w.inputs(p.room())
+			at := slices.IndexFunc(inputs, func(in engine.Input) bool { return in.Kind == engine.InputCommand && in.Seq == p.seq })
+			if at < 0 || at == len(inputs)-1 {
+				t.Errorf("with %v the command is input %d of %d", c, at+1, len(inputs))
+			}
+		})
+	}
+}
+
+// inputs lists those of a room's log, in order.
+func (w *world) inputs(room string) (inputs []engine.Input) {
+	for r := thlog.NewReader(bytes.NewReader(w.log(room)), 0); ; {
+		item, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return inputs
+		}
+		check(w.t, err)
+		if step, ok := item.(*thlog.Step); ok {
+			inputs = append(inputs, step.Inputs...)
+		}
+	}
+}
+
+func TestHowEarlyACommandIsCountsFromItsArrival(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		p := w.start().player("p", "")
+		p.do("add", 0)
+		patch := p.now()
+		time.Sleep(time.Until(patch.lastPatch.Add(2*tick + tick/2)))
+		p.sendAt(patch.tick+2+60, "add", 1)
+		p.sendAt(patch.tick+2+61, "add", 10)
+		p.acked()
+		equal(t, "sum", p.pawn().Sum, 1)
 	})
 }
 

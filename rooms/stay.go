@@ -80,6 +80,8 @@ func (c *client) Send(msg []byte, kind play.Kind) {
 		c.allowance = len(msg)
 	} else if kind&play.Log != 0 {
 		c.allowance = max(c.allowance, len(msg))
+	} else if kind&play.Keyframe != 0 {
+		c.keyframe = len(msg)
 	}
 	if kind&play.Entry != 0 {
 		c.payForAnswer(len(msg))

@@ -33,7 +33,7 @@ func (r *Room) Command(m *Member, cmd wire.Command, arrived entity.Tick) {
 		return // sent again after a resume
 	}
 	next := r.match.Tick() + 1
-	s.taken, s.heard = cmd.Seq, max(next, arrived)-1
+	s.taken, s.heard = cmd.Seq, max(s.heard, next-1, arrived-1)
 	q := queued{ack: wire.Ack{Seq: cmd.Seq}, tick: cmd.Tick, typ: cmd.Type}
 	if cmd.Tick == 0 {
 		q.tick = arrived
@@ -44,7 +44,7 @@ func (r *Room) Command(m *Member, cmd wire.Command, arrived entity.Tick) {
 		q.seen = cmd.Seen
 	}
 	from := len(r.values)
-	if code, err := r.check(cmd); err != nil {
+	if code, err := r.check(cmd, s.heard); err != nil {
 		r.refuse(m, cmd.Seq, code, err.Error())
 		q.tick, q.refused = 0, true
 	}
@@ -69,9 +69,9 @@ func (r *Room) give(s *seat, q *queued, from int) {
 // maxEarly keeps what an acknowledgement says of a wild tick small.
 const maxEarly = 1 << 20
 
-// check appends a command's values to the room's, or says why not.
-func (r *Room) check(cmd wire.Command) (code string, err error) {
-	if ahead, limit := cmd.Tick-r.match.Tick(), r.cfg.CommandAhead; ahead > limit {
+// check appends the values of a command that came during a tick to the room's, or says why not.
+func (r *Room) check(cmd wire.Command, came entity.Tick) (code string, err error) {
+	if ahead, limit := cmd.Tick-came, r.cfg.CommandAhead; ahead > limit {
 		return wire.CodeTooEarly, fmt.Errorf("the command is for %d ticks ahead, and the most allowed is %d", ahead, limit)
 	}
 	r.reader = pack.NewReader(cmd.Values)
@@ -104,10 +104,14 @@ func (r *Room) dequeue(s *seat, tick entity.Tick) {
 	}
 }
 
+// catchUp gives the game the commands of a seat that were due when its last one came. They must not be overtaken
+// by what its player did after them, which takes effect on the next step.
+func (r *Room) catchUp(s *seat) { r.dequeue(s, max(r.match.Tick(), s.heard)+1) }
+
 // abandonQueue forgets the commands that would run after their player has gone.
 // One who comes back sends them again.
 func (r *Room) abandonQueue(s *seat) {
-	r.dequeue(s, max(r.match.Tick(), s.heard)+1)
+	r.catchUp(s)
 	r.queued -= len(s.queue)
 	s.queue, s.values, s.taken = nil, nil, s.ack.Seq
 }

@@ -29,6 +29,8 @@ const (
 	// Snapshot is a client's whole view, and Log a follower's next bytes. Either may be large.
 	Snapshot Kind = 1 << iota
 	Log
+	// Keyframe is the whole world, for a client in lockstep. It may follow a snapshot at once.
+	Keyframe
 	// Entry is part of the answer to a request to enter the room.
 	Entry
 	// dismissal has no bytes.

@@ -5,8 +5,12 @@ import (
 	"github.com/tickhall/tickhall/internal/wire"
 )
 
-// maxReports is how many mismatches of one stay reach the server's log.
-const maxReports = 3
+// At most maxReports of a room's mismatches reach the server's log in each reportPeriod. A limit for
+// each member would not do, since a client can leave and come back.
+const (
+	maxReports   = 3
+	reportPeriod = 600 * entity.Second
+)
 
 // A stepper is what a room knows of a member that has asked to run the world itself.
 type stepper struct {
@@ -18,7 +22,6 @@ type stepper struct {
 	nextKeyframe  entity.Tick
 	// repaired is set while the member may report what its last keyframe mended.
 	repaired bool
-	reports  int
 }
 
 // startLockstep gives a member a keyframe, and from then on inputs in place of patches, until it asks for a snapshot.
@@ -43,8 +46,11 @@ func (r *Room) Mismatch(m *Member) bool {
 		return false
 	}
 	r.counts.Desyncs++
-	s.repaired, s.reports = false, s.reports+1
-	return s.reports <= maxReports
+	if tick := r.match.Tick(); tick >= r.reportsUntil {
+		r.reports, r.reportsUntil = 0, tick+reportPeriod
+	}
+	s.repaired, r.reports = false, r.reports+1
+	return r.reports <= maxReports
 }
 
 // feedOne is patchOne for a member that has a stepper.
@@ -74,6 +80,6 @@ func (r *Room) feedOne(b *batch, m *Member, tick entity.Tick) {
 		s.repaired, s.fed, s.wantsKeyframe, s.nextKeyframe = s.fed, true, false, tick+serveEvery
 		from := len(b.buf)
 		b.buf = r.feed.AppendKeyframe(b.buf, r.match, ack)
-		b.address(m, from, Snapshot)
+		b.address(m, from, Keyframe)
 	}
 }

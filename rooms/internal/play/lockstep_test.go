@@ -205,6 +205,27 @@ func TestAnEventThatWasShownAheadIsNotShownAgain(t *testing.T) {
 	}
 }
 
+func TestComingBackBuysNoMoreLinesInTheLog(t *testing.T) {
+	r := newTable(t, armies(1, nil), "")
+	lines := func() (n int) {
+		for range 10 {
+			eve := r.enter(Spectator, "eve", r.rules)
+			r.play(3)
+			eve.member.WantKeyframe()
+			if r.play(sim.Second); r.Mismatch(eve.member) {
+				n++
+			}
+			r.cut(eve)
+		}
+		return n
+	}
+	first := lines()
+	r.play(reportPeriod)
+	if later, counted := lines(), r.TakeCounts().Desyncs; first != 3 || later != 3 || counted != 20 {
+		t.Errorf("of %d mismatches, %d were logged and then %d", counted, first, later)
+	}
+}
+
 func wound(w *sim.World) {
 	if u, ok := sim.Get[Unit](w, 3); ok {
 		u.HP--

@@ -40,7 +40,12 @@ func (c call) route(req wire.Request) error {
 		return wire.Handle(req, c.predict)
 	case wire.MethodChat:
 		return wire.Handle(req, c.say)
-	case wire.MethodReady:
+	}
+	// The other requests can change the game.
+	if s := c.from.seat; s != nil {
+		c.catchUp(s)
+	}
+	if req.Method == wire.MethodReady {
 		return wire.Handle(req, c.ready)
 	}
 	if req.Method == wire.MethodRematch && c.game.RematchVote && c.from.seat != nil {

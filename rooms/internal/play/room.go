@@ -87,6 +87,9 @@ type Room struct {
 	guests    []Guest     // by account; replaced, never changed
 	gathering gathering
 
+	reports      int // mismatches in the period that ends at reportsUntil
+	reportsUntil entity.Tick
+
 	game engine.Config
 	spec Spec
 	cfg  Config
