@@ -71,7 +71,8 @@ func EmitTo[T any](w *World, to Audience, event T) {
 		m := schema.MemOf(v)
 		w.clip(t.Layout, m)
 		ev := engine.Event{Type: i, Mem: m, Value: v, To: to.to}
-		if t.Predicted {
+		// A client's random numbers are not the room's, so what follows one is left for the room to tell.
+		if t.Predicted && (w.settling == nil || w.rand == w.dice) {
 			ev.Origin = w.origin()
 		}
 		o.events = append(o.events, ev)

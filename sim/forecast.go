@@ -22,8 +22,6 @@ type forecast struct {
 	// fates is by slot, and judged is how many of the step's removals have one.
 	fates  []engine.Fate
 	judged int
-	// dice is the generator as the running code found it.
-	dice Rand
 
 	// cells is the grid that the client holds, and rows the same as it was last given.
 	cells *tiles.Map

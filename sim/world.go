@@ -40,6 +40,8 @@ type World struct {
 	origins []engine.Origin
 	// settling is set in a client's forecast, which looks at what each call of game code has done.
 	settling func()
+	// dice is a forecast's generator as the running code found it.
+	dice Rand
 
 	maxEntities int
 	// overfull is set when a spawn is turned away.
