@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"time"
@@ -17,6 +16,7 @@ import (
 // joined is what a join or a resume gives.
 type joined struct {
 	// The msgpack library lets a field hide an embedded one only if it comes first.
+	Schema      pack.Raw   `json:"schema"`
 	State       State      `json:"state"`
 	Chat        []ChatLine `json:"chat"`
 	wire.Joined `msgpack:",inline"`
@@ -29,18 +29,18 @@ type joined struct {
 // seated takes the result of a join or a resume, or the notice of a new schema.
 func (r *Room) seated(l *link, value pack.Raw) error {
 	j := &joined{link: l}
-	var game schema.Game
+	var game *schema.Game
 	err := pack.Unmarshal(value, j)
 	if err == nil {
-		err = json.Unmarshal(j.Schema, &game)
+		game, err = readSchema(j.Schema)
 	}
 	if err == nil {
-		j.coder, err = patch.NewMirror(&game, j.Player, nil)
+		j.coder, err = patch.NewMirror(game, j.Player, nil)
 	}
 	if err != nil {
 		return fmt.Errorf("%w in its answer to a join: %w", errProtocol, err)
 	}
-	j.mirror, _ = patch.NewMirror(&game, j.Player, j.Options) // the schema has just passed
+	j.mirror, _ = patch.NewMirror(game, j.Player, j.Options) // the schema has just passed
 
 	l.place = r
 	// After a crash the room may have taken fewer commands than it had acknowledged.
