@@ -40,11 +40,11 @@ func TestLockstepOutlivesADrainAndATakeOver(t *testing.T) {
 				check(t, room.Poll())
 				room.Frame()
 				stats, tick := room.Stats(), room.View().Tick()
-				if from == 0 || int(stats.Reconnects) < reconnects {
-					from, checks = tick, int(stats.Checks)
+				if from == 0 || stats.Reconnects < reconnects {
+					from, checks = tick, stats.Checks
 				}
 				// Patches are checked once a second, and inputs 20 times.
-				if n := int(stats.Checks) - checks; n < 10 || entity.Tick(n)*entity.Second < 3*(tick-from) {
+				if n := stats.Checks - checks; n < 10 || entity.Tick(n)*entity.Second < 3*(tick-from) {
 					return fmt.Errorf("player %d is not in lockstep after %d reconnections: %+v", room.Player(), reconnects, stats)
 				}
 				return nil
