@@ -8,12 +8,12 @@ import (
 	"github.com/tickhall/tickhall/internal/engine"
 	"github.com/tickhall/tickhall/internal/thlog"
 	"github.com/tickhall/tickhall/sim"
-	"github.com/tickhall/tickhall/sim/games/arena"
+	"github.com/tickhall/tickhall/sim/games/brawl"
 	"github.com/tickhall/tickhall/sim/replay"
 )
 
 func TestAPanicInCanSeeIsReproduced(t *testing.T) {
-	game := arena.Game()
+	game := brawl.Game()
 	game.CanSee = func(*sim.World, sim.Player, entity.Any) bool { panic("blinded") }
 	rules, err := engine.RulesOf(game)
 	if err != nil {
