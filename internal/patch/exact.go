@@ -1,6 +1,8 @@
 package patch
 
 import (
+	"slices"
+
 	"github.com/tickhall/tickhall/entity"
 	"github.com/tickhall/tickhall/entity/fixed"
 	"github.com/tickhall/tickhall/internal/schema"
@@ -20,10 +22,16 @@ type exactValues struct {
 // blank reuses the memory of x.
 func (x *exactValues) blank(id entity.ID, l *schema.Layout) {
 	x.id, x.layout = id, l
-	x.cells, x.texts = append(x.cells[:0], make([]int64, len(l.Cells))...), x.texts[:0]
+	x.cells, x.texts = zeroed(x.cells, len(l.Cells)), x.texts[:0]
 	if l.HasText() {
-		x.texts = append(x.texts, make([]string, len(l.Cells))...)
+		x.texts = zeroed(x.texts, len(l.Cells))
 	}
+}
+
+func zeroed[T any](reused []T, n int) []T {
+	reused = slices.Grow(reused[:0], n)[:n]
+	clear(reused)
+	return reused
 }
 
 var tickSeconds = fixed.Ratio(1, int64(entity.Second))
