@@ -34,7 +34,7 @@ func Detach(conn net.Conn) (*Socket, error) {
 		return nil, err
 	}
 	tcp.Close()
-	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) // without it, reads carry no time
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1) // without it, reads carry no time
 	return &Socket{fd: int32(fd)}, nil
 }
 
@@ -43,7 +43,7 @@ const sendFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 // A stamp is the control message in which recvmsg says when the last byte came.
 type stamp struct {
 	unix.Cmsghdr
-	at unix.Timespec
+	at unix.Timeval
 }
 
 func header(buffer *unix.Iovec, s *stamp) unix.Msghdr {
