@@ -84,17 +84,20 @@ func (r Release) Build(ctx context.Context) error {
 
 // modules gives the files to add to the main package.
 func (r Release) modules(ctx context.Context, source *source) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	var names []string
-	for _, info := range r.Games {
-		if !info.Predicts && !info.Lockstep {
-			continue
-		}
+	games := slices.DeleteFunc(slices.Clone(r.Games), func(g *engine.Info) bool { return !g.Predicts && !g.Lockstep })
+	compressed := make([]chan Module, len(games))
+	for i, info := range games {
 		wasm, err := source.compile(ctx, info)
 		if err != nil {
 			return nil, fmt.Errorf("the module of %s: %w", info.Name, err)
 		}
-		m := compressForRelease(wasm)
+		compressed[i] = make(chan Module, 1)
+		go func() { compressed[i] <- compressForRelease(wasm) }()
+	}
+	files := map[string][]byte{}
+	var names []string
+	for i, info := range games {
+		m := <-compressed[i]
 		r.Built(info, m)
 		for name, data := range m.files(fileName(info)) {
 			files[name], names = data, append(names, name)
