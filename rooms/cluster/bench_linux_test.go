@@ -139,9 +139,11 @@ func BenchmarkMatchmaking(b *testing.B) {
 		}
 		began := time.Now()
 		var joining sync.WaitGroup
-		for _, c := range clients {
+		seats := make([]*client.Room, players)
+		for i, c := range clients {
 			joining.Go(func() {
-				if _, err := c.JoinOrCreate(b.Context(), client.Match{Game: "tally"}); err != nil {
+				var err error
+				if seats[i], err = c.JoinOrCreate(b.Context(), client.Match{Game: "tally"}); err != nil {
 					b.Error(err)
 				}
 			})
@@ -151,9 +153,15 @@ func BenchmarkMatchmaking(b *testing.B) {
 			return
 		}
 		runs(b, players/benchSeats, s.nodes...)
-		for _, c := range clients {
-			c.Close()
+		for i, c := range clients {
+			joining.Go(func() {
+				defer c.Close()
+				if err := seats[i].Leave(b.Context()); err != nil {
+					b.Error(err)
+				}
+			})
 		}
+		joining.Wait()
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(b.N*players)/took.Seconds(), "joins/s")
