@@ -31,13 +31,18 @@ type pace struct {
 }
 
 // chooseLane sets the timer for a room's first turn, so that rooms' patches fall on different slots.
+// That turn is a whole one, since those who made the room are waiting for its first patch.
 func (r *room) chooseLane() {
+	r.steps = r.stepsToPatch()
 	first, lane := slotAt(r.now)+1, r.hub.lanes.Add(1)
-	for (first+lane)%maxSteps != int64(r.match.Tick())%maxSteps {
+	for (first+lane)%maxSteps != int64(r.match.Tick()+r.steps)%maxSteps {
 		first++
 	}
-	r.steps = 1
 	r.aim(first)
+}
+
+func (r *room) stepsToPatch() entity.Tick {
+	return min(maxSteps, r.patchEvery-r.match.Tick()%r.patchEvery)
 }
 
 // beginTurn drops the steps that are too late to make up for.
@@ -77,7 +82,7 @@ func (r *room) endTurn() {
 
 // planTurn sets the timer for the slot of the next turn's last step.
 func (r *room) planTurn() {
-	r.steps = min(maxSteps, r.patchEvery-r.match.Tick()%r.patchEvery)
+	r.steps = r.stepsToPatch()
 	if r.paused || r.stepCost >= costlyStep || r.now < r.promptUntil {
 		r.steps = 1
 	}

@@ -60,6 +60,21 @@ func TestARoomWakesOncePerPatchUnlessItsStepsAreCostly(t *testing.T) {
 	}
 }
 
+func TestANewRoomAnswersWithinOnePatchInterval(t *testing.T) {
+	fake(t, func(t *testing.T, w *world) {
+		n := w.start()
+		for i := range 6 {
+			p := n.guest(fmt.Sprint("p", i))
+			began := time.Now()
+			p.must(wire.MethodCreate, wire.Join{})
+			// One of the ticks is the lobby's, which reads the request.
+			if took := time.Since(began); took > 4*tick+time.Millisecond {
+				t.Errorf("room %d took %v to answer", i, took)
+			}
+		}
+	})
+}
+
 func TestATapKeepsItsLength(t *testing.T) {
 	fake(t, func(t *testing.T, w *world) {
 		p := w.start().player("p", "")
@@ -162,7 +177,8 @@ func TestNoSeatWinsEveryTie(t *testing.T) {
 		n := w.start()
 		a, b := n.player("a", ""), n.player("b", "")
 		firsts := 0
-		for range 20 {
+		// From round 1 on, each round takes nine ticks. Round 0 begins wherever the joins have ended.
+		for round := range 21 {
 			a.do("add", 0)
 			time.Sleep(tick + tick/2)
 			had := len(a.now().beeps)
@@ -170,7 +186,7 @@ func TestNoSeatWinsEveryTie(t *testing.T) {
 			b.send("beep", 2)
 			a.acked()
 			time.Sleep(3 * tick)
-			if slices.Equal(a.now().beeps[had:], []int32{0, 0, 1}) {
+			if round > 0 && slices.Equal(a.now().beeps[had:], []int32{0, 0, 1}) {
 				firsts++
 			}
 		}
