@@ -174,19 +174,18 @@ func TestHowEarlyACommandIsCountsFromItsArrival(t *testing.T) {
 
 func TestNoSeatWinsEveryTie(t *testing.T) {
 	fake(t, func(t *testing.T, w *world) {
-		n := w.start()
+		began, n := time.Now(), w.start()
 		a, b := n.player("a", ""), n.player("b", "")
 		firsts := 0
-		// From round 1 on, each round takes nine ticks. Round 0 begins wherever the joins have ended.
-		for round := range 21 {
-			a.do("add", 0)
-			time.Sleep(tick + tick/2)
+		for round := range 20 {
+			// Rounds are nine ticks apart, and each falls between two ticks.
+			time.Sleep(time.Until(began.Add(time.Second + time.Duration(round)*150*time.Millisecond + tick/2)))
 			had := len(a.now().beeps)
 			a.send("beep", 1)
 			b.send("beep", 2)
 			a.acked()
 			time.Sleep(3 * tick)
-			if round > 0 && slices.Equal(a.now().beeps[had:], []int32{0, 0, 1}) {
+			if slices.Equal(a.now().beeps[had:], []int32{0, 0, 1}) {
 				firsts++
 			}
 		}
