@@ -2,6 +2,9 @@ package rooms_test
 
 import (
 	"fmt"
+	"runtime"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -51,6 +54,46 @@ func TestAStepThatIsOnlySlowCostsNoRoom(t *testing.T) {
 		n.guest("r").must(wire.MethodJoinByID, p.byID())
 		equal(t, "gauge", n.Stats().Stuck, 0)
 	})
+}
+
+func TestAStepThatWaitsForACoreIsNotStuck(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	g, returned := toy(1), make(chan struct{})
+	harmless := g.AfterStep
+	g.AfterStep = func(w *sim.World) {
+		if harmless(w); w.Tick() != ledger(w).Trap {
+			return
+		}
+		// Go takes a goroutine that has yielded or was preempted only once in 61 turns, while there are others to run.
+		// So behind 100 of those, and beside turns of a millisecond, this step waits for six seconds.
+		var ahead sync.WaitGroup
+		for range 100 {
+			ahead.Add(1)
+			go func() {
+				ahead.Done()
+				runtime.Gosched()
+			}()
+		}
+		ahead.Wait()
+		var over atomic.Bool
+		var turn func()
+		turn = func() {
+			for began := time.Now(); time.Since(began) < time.Millisecond; {
+			}
+			if !over.Load() {
+				go turn()
+				go func() {}() // which sends the next turn to the back of the core's own queue
+			}
+		}
+		go turn()
+		runtime.Gosched()
+		over.Store(true)
+		close(returned)
+	}
+	w := newWorld(t)
+	w.start(games(g)).player("p", "").do("trap", 30)
+	<-returned
+	equal(t, "reports of a stuck room", strings.Count(w.logs.String(), "the room is stuck"), 0)
 }
 
 func TestAStuckRoomIsSetAsideUntilAnotherBuild(t *testing.T) {

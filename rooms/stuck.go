@@ -125,6 +125,9 @@ func (h *Hub) watchSteps() {
 	for {
 		select {
 		case <-t.C:
+			// On an overloaded node, a step that was preempted can wait seconds for a core, while timers go first.
+			// The watcher takes its place in the same queue, so that such a wait counts as one interval.
+			runtime.Gosched()
 			for _, r := range h.rooms.all() {
 				r.checkPulse()
 			}
