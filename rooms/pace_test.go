@@ -67,8 +67,8 @@ func TestANewRoomAnswersWithinOnePatchInterval(t *testing.T) {
 			p := n.guest(fmt.Sprint("p", i))
 			began := time.Now()
 			p.must(wire.MethodCreate, wire.Join{})
-			// One of the ticks is the lobby's, which reads the request.
-			if took := time.Since(began); took > 4*tick+time.Millisecond {
+			// One of the ticks is the lobby's, which reads the request, and the peer looks for its answer every 5 ms.
+			if took := time.Since(began); took > 4*tick+6*time.Millisecond {
 				t.Errorf("room %d took %v to answer", i, took)
 			}
 		}
