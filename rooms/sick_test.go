@@ -78,7 +78,8 @@ func TestAStepThatWaitsForACoreIsNotStuck(t *testing.T) {
 		var over atomic.Bool
 		var turn func()
 		turn = func() {
-			for began := time.Now(); time.Since(began) < time.Millisecond; {
+			for now, end := time.Now(), time.Now().Add(time.Millisecond); now.Before(end); {
+				now = time.Now()
 			}
 			if !over.Load() {
 				go turn()
